@@ -1,0 +1,1 @@
+//! Readers for PTX, cubin and fatbin bytes.

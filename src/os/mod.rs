@@ -1,0 +1,1 @@
+//! The few services taken from the operating system.
