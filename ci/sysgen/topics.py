@@ -1,0 +1,33 @@
+"""Decides which file a function, type or constant goes to. The first pattern that matches its name wins."""
+
+import re
+
+TOPICS = {
+    "result": r"^CUresult$|GetError",
+    "checkpoint": r"checkpoint|processState",
+    "diagnostics": r"coredump|^CUlog(?!ical)",
+    "interop": r"graphics|external|extMemory|extSemaphore|NVSCI|^cl_",
+    "graph_node": r"node",
+    "graph": r"graph|userObject",
+    "tensor_map": r"tensor",
+    "texture": r"tex|surf|^CU_TRS|_TR_|resource_?view|resource_desc|resourcetype|address_mode|filter_mode",
+    "array": r"array",
+    "fabric": r"fabric|clique|endpoint|multicast",
+    "copy": r"memcpy|memset|decompress|offset3D|extent3D",
+    "pool": r"pool|mem(Alloc|Free)Async",
+    "virtual_memory": r"mem_?(Address|Create|Release|Map|Unmap|[GS]etAccess|Access|Handle|Operation)|allocation|shareable",
+    "launch": r"launch|occupancy|^cuParam|hostFn|hostTask|cluster|access(Policy|Property)|Policy$",
+    "stream": r"stream",
+    "memory": r"^cu_?(mem|pointer|ipc|deviceptr)|^CUDA_POINTER",
+    "event": r"event",
+    "module": r"mod(?!e)|library|kern|func|link|jit|shared|compute_",
+    "context": r"ctx|resource|workqueue|affinity|cig|limit",
+    "device": r"dev|uuid|atomic|async|RDMA|computemode",
+    "driver": r"",
+}
+
+
+def topic(name):
+    # Two words hold another topic's pattern by accident.
+    name = re.sub(r"(?i)context|CtxEx", "ctx", name)
+    return next(topic for topic, pattern in TOPICS.items() if re.search(pattern, name, re.IGNORECASE))
