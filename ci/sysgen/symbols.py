@@ -4,7 +4,13 @@ import re
 from collections import defaultdict
 
 # cudaTypedefs.h dates these too early. Each value is the first release whose cuda.h declares the symbol.
-CORRECTED_DATES = {}
+CORRECTED_DATES = {
+    "cuGreenCtxGetId": 13000,
+    "cuLaunchHostFunc_v2": 13020,
+    "cuMemBatchDecompressAsync": 12080,
+    "cuStreamBeginCaptureToCig": 13020,
+    "cuStreamEndCaptureToCig": 13020,
+}
 
 
 def select(newest, older):

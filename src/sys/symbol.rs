@@ -100,6 +100,11 @@ mod tests {
     }
 
     #[test]
+    fn a_date_that_the_typedefs_give_too_early_is_corrected() {
+        assert_eq!(Symbol::cuLaunchHostFunc_v2.since(), Version::new(13, 2));
+    }
+
+    #[test]
     fn each_revision_of_a_function_has_its_own_date() {
         for (symbol, major, minor) in [
             (Symbol::cuCtxCreate_v2, 3, 2),

@@ -54,6 +54,9 @@ functions! {
     /// Since CUDA 13.0.
     37 => fn cuCtxGetDevice_v2(device: *mut CUdevice, ctx: CUcontext);
 
+    /// Since CUDA 11.4.
+    38 => fn cuCtxGetExecAffinity(pExecAffinity: *mut CUexecAffinityParam, r#type: CUexecAffinityType);
+
     /// Since CUDA 7.0.
     39 => fn cuCtxGetFlags(flags: *mut u32);
 
@@ -116,6 +119,9 @@ functions! {
     /// Since CUDA 12.4.
     70 => fn cuDeviceGetDevResource(device: CUdevice, resource: *mut CUdevResource, r#type: CUdevResourceType);
 
+    /// Since CUDA 11.4.
+    71 => fn cuDeviceGetExecAffinitySupport(pi: *mut i32, r#type: CUexecAffinityType, dev: CUdevice);
+
     /// Since CUDA 7.0.
     87 => fn cuDevicePrimaryCtxGetState(dev: CUdevice, flags: *mut u32, active: *mut i32);
 
@@ -140,6 +146,6 @@ functions! {
     /// Since CUDA 12.4.
     232 => fn cuGreenCtxGetDevResource(hCtx: CUgreenCtx, resource: *mut CUdevResource, r#type: CUdevResourceType);
 
-    /// Since CUDA 12.9.
+    /// Since CUDA 13.0.
     233 => fn cuGreenCtxGetId(greenCtx: CUgreenCtx, greenCtxId: *mut u64);
 }

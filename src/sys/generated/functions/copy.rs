@@ -3,7 +3,7 @@
 use super::super::prelude::*;
 
 functions! {
-    /// Since CUDA 12.6.
+    /// Since CUDA 12.8.
     304 => fn cuMemBatchDecompressAsync(
         paramsArray: *mut CUmemDecompressParams,
         count: usize,
@@ -11,12 +11,6 @@ functions! {
         errorIndex: *mut usize,
         stream: CUstream,
     );
-
-    /// Since CUDA 10.2.
-    347 => fn cuMemSetAccess(ptr: CUdeviceptr, size: usize, desc: *const CUmemAccessDesc, count: usize);
-
-    /// Since CUDA 13.0.
-    348 => fn cuMemSetMemPool(location: *mut CUmemLocation, r#type: CUmemAllocationType, pool: CUmemoryPool);
 
     /// Since CUDA 4.0.
     350 => fn cuMemcpy(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize);

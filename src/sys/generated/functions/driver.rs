@@ -6,6 +6,9 @@ functions! {
     /// Since CUDA 2.2.
     97 => fn cuDriverGetVersion(driverVersion: *mut i32);
 
+    /// Since CUDA 3.0.
+    124 => fn cuGetExportTable(ppExportTable: *mut *const c_void, pExportTableId: *const CUuuid);
+
     /// Since CUDA 11.3.
     125 => fn cuGetProcAddress(symbol: *const c_char, pfn: *mut *mut c_void, cudaVersion: i32, flags: cuuint64_t);
 

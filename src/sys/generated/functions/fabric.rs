@@ -51,6 +51,13 @@ functions! {
     281 => fn cuLogicalEndpointDestroy(leId: CUlogicalEndpointId);
 
     /// Since CUDA 13.3.
+    282 => fn cuLogicalEndpointExport(
+        handle: *mut c_void,
+        leId: CUlogicalEndpointId,
+        handleType: CUlogicalEndpointIpcHandleType,
+    );
+
+    /// Since CUDA 13.3.
     283 => fn cuLogicalEndpointGetLimits(
         bindAlignment: *mut cuuint64_t,
         maxSize: *mut cuuint64_t,

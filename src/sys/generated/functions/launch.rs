@@ -36,7 +36,7 @@ functions! {
     /// Since CUDA 10.0.
     258 => fn cuLaunchHostFunc(hStream: CUstream, r#fn: CUhostFn, userData: *mut c_void);
 
-    /// Since CUDA 13.1.
+    /// Since CUDA 13.2.
     259 => fn cuLaunchHostFunc_v2(hStream: CUstream, r#fn: CUhostFn, userData: *mut c_void, syncMode: u32);
 
     /// Since CUDA 4.0.

@@ -4,10 +4,19 @@ use super::super::prelude::*;
 
 functions! {
     /// Since CUDA 4.1.
+    240 => fn cuIpcCloseMemHandle(dptr: CUdeviceptr);
+
+    /// Since CUDA 4.1.
     241 => fn cuIpcGetEventHandle(pHandle: *mut CUipcEventHandle, event: CUevent);
 
     /// Since CUDA 4.1.
+    242 => fn cuIpcGetMemHandle(pHandle: *mut CUipcMemHandle, dptr: CUdeviceptr);
+
+    /// Since CUDA 4.1.
     243 => fn cuIpcOpenEventHandle(phEvent: *mut CUevent, handle: CUipcEventHandle);
+
+    /// Since CUDA 11.0.
+    244 => fn cuIpcOpenMemHandle_v2(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, Flags: u32);
 
     /// Since CUDA 8.0.
     296 => fn cuMemAdvise(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice);

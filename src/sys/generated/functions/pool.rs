@@ -77,4 +77,7 @@ functions! {
 
     /// Since CUDA 11.2.
     339 => fn cuMemPoolTrimTo(pool: CUmemoryPool, minBytesToKeep: usize);
+
+    /// Since CUDA 13.0.
+    348 => fn cuMemSetMemPool(location: *mut CUmemLocation, r#type: CUmemAllocationType, pool: CUmemoryPool);
 }

@@ -26,7 +26,7 @@ functions! {
         flags: u32,
     );
 
-    /// Since CUDA 13.1.
+    /// Since CUDA 13.2.
     437 => fn cuStreamBeginCaptureToCig(hStream: CUstream, streamCigCaptureParams: *mut CUstreamCigCaptureParams);
 
     /// Since CUDA 10.1.
@@ -47,7 +47,7 @@ functions! {
     /// Since CUDA 10.0.
     445 => fn cuStreamEndCapture(hStream: CUstream, phGraph: *mut CUgraph);
 
-    /// Since CUDA 13.1.
+    /// Since CUDA 13.2.
     446 => fn cuStreamEndCaptureToCig(hStream: CUstream);
 
     /// Since CUDA 11.0.

@@ -3,28 +3,12 @@
 use super::super::prelude::*;
 
 functions! {
-    /// Since CUDA 11.4.
-    38 => fn cuCtxGetExecAffinity(pExecAffinity: *mut CUexecAffinityParam, r#type: CUexecAffinityType);
-
-    /// Since CUDA 11.4.
-    71 => fn cuDeviceGetExecAffinitySupport(pi: *mut i32, r#type: CUexecAffinityType, dev: CUdevice);
-
     /// Since CUDA 11.1.
     83 => fn cuDeviceGetTexture1DLinearMaxWidth(
         maxWidthInElements: *mut usize,
         format: CUarray_format,
         numChannels: u32,
         dev: CUdevice,
-    );
-
-    /// Since CUDA 3.0.
-    124 => fn cuGetExportTable(ppExportTable: *mut *const c_void, pExportTableId: *const CUuuid);
-
-    /// Since CUDA 13.3.
-    282 => fn cuLogicalEndpointExport(
-        handle: *mut c_void,
-        leId: CUlogicalEndpointId,
-        handleType: CUlogicalEndpointIpcHandleType,
     );
 
     /// Since CUDA 3.0.

@@ -3,15 +3,6 @@
 use super::super::prelude::*;
 
 functions! {
-    /// Since CUDA 4.1.
-    240 => fn cuIpcCloseMemHandle(dptr: CUdeviceptr);
-
-    /// Since CUDA 4.1.
-    242 => fn cuIpcGetMemHandle(pHandle: *mut CUipcMemHandle, dptr: CUdeviceptr);
-
-    /// Since CUDA 11.0.
-    244 => fn cuIpcOpenMemHandle_v2(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, Flags: u32);
-
     /// Since CUDA 10.2.
     294 => fn cuMemAddressFree(ptr: CUdeviceptr, size: usize);
 
@@ -65,6 +56,9 @@ functions! {
 
     /// Since CUDA 11.0.
     346 => fn cuMemRetainAllocationHandle(handle: *mut CUmemGenericAllocationHandle, addr: *mut c_void);
+
+    /// Since CUDA 10.2.
+    347 => fn cuMemSetAccess(ptr: CUdeviceptr, size: usize, desc: *const CUmemAccessDesc, count: usize);
 
     /// Since CUDA 10.2.
     349 => fn cuMemUnmap(ptr: CUdeviceptr, size: usize);

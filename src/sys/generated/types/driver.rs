@@ -5,11 +5,6 @@ use super::super::prelude::*;
 pub type cuuint32_t = u32;
 pub type cuuint64_t = u64;
 
-#[repr(C)]
-pub struct CUlib_st {
-    _opaque: [u8; 0],
-}
-
 enumeration!(CUdriverProcAddress_flags, u32);
 pub const CU_GET_PROC_ADDRESS_DEFAULT: CUdriverProcAddress_flags = CUdriverProcAddress_flags(0);
 pub const CU_GET_PROC_ADDRESS_LEGACY_STREAM: CUdriverProcAddress_flags = CUdriverProcAddress_flags(1);

@@ -16,6 +16,17 @@ record!(CUipcEventHandle_v1, size 64, align 1, {
 
 pub type CUipcEventHandle = CUipcEventHandle_v1;
 
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUipcMemHandle_v1 {
+    pub reserved: [c_char; 64],
+}
+record!(CUipcMemHandle_v1, size 64, align 1, {
+    reserved: 0,
+});
+
+pub type CUipcMemHandle = CUipcMemHandle_v1;
+
 enumeration!(CUipcMem_flags, u32);
 pub const CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS: CUipcMem_flags = CUipcMem_flags(1);
 

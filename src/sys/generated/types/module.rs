@@ -15,6 +15,12 @@ pub struct CUfunc_st {
 }
 
 pub type CUfunction = *mut CUfunc_st;
+
+#[repr(C)]
+pub struct CUlib_st {
+    _opaque: [u8; 0],
+}
+
 pub type CUlibrary = *mut CUlib_st;
 
 #[repr(C)]

@@ -2,16 +2,6 @@
 
 use super::super::prelude::*;
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct CUipcMemHandle_v1 {
-    pub reserved: [c_char; 64],
-}
-record!(CUipcMemHandle_v1, size 64, align 1, {
-    reserved: 0,
-});
-
-pub type CUipcMemHandle = CUipcMemHandle_v1;
 pub type CUmemGenericAllocationHandle_v1 = u64;
 pub type CUmemGenericAllocationHandle = CUmemGenericAllocationHandle_v1;
 
