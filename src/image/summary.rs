@@ -1,0 +1,206 @@
+//! What an image holds, small enough to travel in an error.
+
+use core::fmt;
+
+use super::{ImageKind, PtxVersion};
+
+/// The letter after an architecture's number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Suffix {
+    None,
+    /// `a`: for that architecture alone.
+    Specific,
+    /// `f`: for that architecture's family.
+    Family,
+}
+
+/// A GPU architecture, such as `sm_90a`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Arch {
+    /// Zero if the image does not say.
+    pub(super) number: u8,
+    suffix: Suffix,
+}
+
+impl Arch {
+    pub(super) const UNKNOWN: Self = Self {
+        number: 0,
+        suffix: Suffix::None,
+    };
+
+    pub(super) const fn new(number: u64, suffix: Suffix) -> Self {
+        match number {
+            1..=255 => Self {
+                number: number as u8,
+                suffix,
+            },
+            _ => Self::UNKNOWN,
+        }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.number, self.suffix) {
+            (0, _) => f.write_str("an unknown GPU"),
+            (number, Suffix::None) => write!(f, "sm_{number}"),
+            (number, Suffix::Specific) => write!(f, "sm_{number}a"),
+            (number, Suffix::Family) => write!(f, "sm_{number}f"),
+        }
+    }
+}
+
+/// The newest eight of a set of architectures, newest first, packed into ten bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ArchList {
+    numbers: [u8; 8],
+    /// Bit `i` of each mask belongs to `numbers[i]`.
+    specific: u8,
+    family: u8,
+}
+
+impl ArchList {
+    const EMPTY: Self = Self {
+        numbers: [0; 8],
+        specific: 0,
+        family: 0,
+    };
+
+    /// Every slot, with [`Arch::UNKNOWN`] for a free one.
+    fn slots(self) -> impl DoubleEndedIterator<Item = Arch> {
+        self.numbers
+            .into_iter()
+            .zip(0..8u8)
+            .map(move |(number, slot)| {
+                let suffix = match (
+                    self.specific >> (slot & 7) & 1,
+                    self.family >> (slot & 7) & 1,
+                ) {
+                    (1, _) => Suffix::Specific,
+                    (_, 1) => Suffix::Family,
+                    _ => Suffix::None,
+                };
+                Arch { number, suffix }
+            })
+    }
+
+    /// Adds `arch`, and says whether that pushes an architecture out of the list.
+    fn insert(&mut self, mut arch: Arch) -> bool {
+        let old = core::mem::replace(self, Self::EMPTY);
+        let mut bit = 1u8;
+        for (number, held) in self.numbers.iter_mut().zip(old.slots()) {
+            let newer = held.max(arch);
+            arch = if held == arch {
+                Arch::UNKNOWN
+            } else {
+                held.min(arch)
+            };
+            *number = newer.number;
+            match newer.suffix {
+                Suffix::None => {}
+                Suffix::Specific => self.specific |= bit,
+                Suffix::Family => self.family |= bit,
+            }
+            bit <<= 1;
+        }
+        arch != Arch::UNKNOWN
+    }
+}
+
+/// What an image holds. It prints as "PTX 9.0 for sm_80", "cubin for sm_90" or
+/// "fatbin with code for sm_80, sm_90 and PTX 8.0 for sm_90".
+///
+/// Of a fatbin it keeps the newest eight architectures, and the PTX that runs on the most GPUs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Summary {
+    kind: ImageKind,
+    ptx: Option<(Arch, PtxVersion)>,
+    code: ArchList,
+    has_older_code: bool,
+}
+
+static_assertions::const_assert!(size_of::<Summary>() <= 16);
+
+impl Summary {
+    pub(super) const fn empty(kind: ImageKind) -> Self {
+        Self {
+            kind,
+            ptx: None,
+            code: ArchList::EMPTY,
+            has_older_code: false,
+        }
+    }
+
+    pub(super) fn cubin(arch: Arch) -> Self {
+        let mut summary = Self::empty(ImageKind::Cubin);
+        summary.add_code(arch);
+        summary
+    }
+
+    pub(super) fn add_code(&mut self, arch: Arch) {
+        self.has_older_code |= self.code.insert(arch);
+    }
+
+    pub(super) fn add_ptx(&mut self, version: PtxVersion, target: Arch) {
+        let added = (target, version);
+        self.ptx = Some(self.ptx.map_or(added, |held| held.min(added)));
+    }
+
+    /// The image's format.
+    pub const fn kind(&self) -> ImageKind {
+        self.kind
+    }
+
+    /// The version of the image's PTX, if it has any.
+    pub const fn ptx_version(&self) -> Option<PtxVersion> {
+        match self.ptx {
+            Some((_, version)) => Some(version),
+            None => None,
+        }
+    }
+
+    fn write_code(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut separator = if self.has_older_code {
+            "older GPUs, "
+        } else {
+            ""
+        };
+        for arch in self
+            .code
+            .slots()
+            .rev()
+            .filter(|arch| *arch != Arch::UNKNOWN)
+        {
+            f.write_str(separator)?;
+            fmt::Display::fmt(&arch, f)?;
+            separator = ", ";
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let has_code = self.code != ArchList::EMPTY;
+        f.write_str(match (self.kind, has_code, self.ptx) {
+            (ImageKind::Ptx, ..) => "",
+            (ImageKind::Cubin, true, _) => "cubin for ",
+            (ImageKind::Cubin, false, _) => "cubin for an unknown GPU",
+            (ImageKind::Fatbin, true, _) => "fatbin with code for ",
+            (ImageKind::Fatbin, false, Some(_)) => "fatbin with ",
+            (ImageKind::Fatbin, false, None) => "fatbin with neither machine code nor PTX",
+        })?;
+        self.write_code(f)?;
+        match self.ptx {
+            Some((target, version)) if has_code => write!(f, " and PTX {version} for {target}"),
+            Some((target, version)) => write!(f, "PTX {version} for {target}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Summary({self})")
+    }
+}
