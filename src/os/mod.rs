@@ -1,1 +1,50 @@
-//! The few services taken from the operating system.
+//! The few services that the crate needs from the operating system, without `std`.
+
+// Which of these are used depends on the target's loader.
+#![allow(dead_code, unused_imports)]
+
+mod error;
+mod path;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+pub(crate) use error::OsError;
+pub(crate) use path::CPath;
+pub(crate) use system::{File, absolute, exists, now, sleep};
+#[cfg(windows)]
+pub(crate) use system::{WidePath, last_error, system_folder};
+
+/// Ends the process at once, without unwinding.
+pub(crate) fn abort() -> ! {
+    unsafe extern "C" {
+        safe fn abort() -> !;
+    }
+    abort()
+}
+
+impl File {
+    /// Fills `buffer` with the bytes at `offset`. A file that ends sooner is an error.
+    pub(crate) fn read_exact_at(
+        &self,
+        mut buffer: &mut [u8],
+        mut offset: u64,
+    ) -> Result<(), OsError> {
+        while !buffer.is_empty() {
+            let count = self.read_at(buffer, offset)?;
+            if count == 0 {
+                return Err(OsError::EndOfFile);
+            }
+            buffer = buffer.get_mut(count..).unwrap_or_default();
+            offset = offset.saturating_add(count as u64);
+        }
+        Ok(())
+    }
+}
+
+/// The most bytes asked for in one read: some systems refuse 2 GiB and more.
+const MAX_READ: usize = 1 << 30;
+
+#[cfg(all(test, unix))]
+mod tests;
