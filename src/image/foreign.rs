@@ -84,7 +84,7 @@ impl Foreign {
             | b"float"
             | b"double"
             | [b'_', b'_', ..] => Self::Source,
-            b"import" | b"from" | b"def" | b"@" => Self::Python,
+            b"import" | b"from" | b"def" | b"@" | b"\"\"" => Self::Python,
             b";" | b"target" | b"source_filename" => Self::LlvmText,
             b"<" => Self::Markup,
             b"{" => Self::Json,

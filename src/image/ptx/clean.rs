@@ -79,3 +79,61 @@ fn mask_comments_and_strings(mut text: &mut [u8]) {
         text = rest;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+    use std::vec;
+    use std::vec::Vec;
+
+    use crate::image::Image;
+
+    const HEADER: &[u8] = b".version 7.8 .target sm_80 ";
+
+    fn cleaned(bytes: &[u8]) -> Vec<u8> {
+        let mut out = vec![0xff; bytes.len() + 1];
+        Image::parse(bytes).unwrap().write_clean(&mut out);
+        out
+    }
+
+    #[track_caller]
+    fn assert_cleans(body: &[u8], expected: &[u8]) {
+        let saved = [HEADER, body].concat();
+        assert!(Image::parse(&saved).unwrap().needs_copy());
+        assert_eq!(cleaned(&saved), [HEADER, expected].concat());
+    }
+
+    #[test]
+    fn clean_text_with_final_nuls_needs_no_copy() {
+        for end in [&b"\0"[..], b"\n\0\0\0"] {
+            assert!(!Image::parse(&[HEADER, end].concat()).unwrap().needs_copy());
+        }
+    }
+
+    #[test]
+    fn any_ending_becomes_nuls() {
+        assert_cleans(b"x", b"x\0");
+        assert_cleans(b"x\0\0\n", b"x\n\0\0\0");
+        assert_cleans(b"x\r\n\x1a", b"x\n\0\0\0");
+    }
+
+    #[test]
+    fn each_kind_of_line_ending_stays_one_line() {
+        assert_cleans(b"a\r\nb\rc\n\r\rd\0", b"a \nb\nc\n\n\nd\n\0");
+    }
+
+    #[test]
+    fn a_byte_order_mark_becomes_spaces() {
+        let saved = [b"\xef\xbb\xbf", HEADER, b"x\0"].concat();
+        assert!(Image::parse(&saved).unwrap().needs_copy());
+        assert_eq!(cleaned(&saved), [b"   ", HEADER, b"x\n\0"].concat());
+    }
+
+    #[test]
+    fn non_ascii_bytes_are_masked_in_comments_and_strings_only() {
+        assert_cleans(
+            b"/*\xc3\xa9*/ \"\xff\" //\x1a\xe9\r\xa0 x\0",
+            b"/*??*/ \"?\" //??\n\xa0 x\n\0",
+        );
+    }
+}

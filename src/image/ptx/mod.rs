@@ -78,7 +78,7 @@ impl<'a> Ptx<'a> {
                 version,
                 target,
             }),
-            Err(cause) => Err(cause.error()),
+            Err(cause) => Err(explain_header(text, cause)),
         }
     }
 
@@ -135,7 +135,6 @@ const fn read_header(text: &[u8]) -> Result<(PtxVersion, Arch), Cause> {
         return Err(match (first, Foreign::identify(text, first)) {
             _ if text.is_empty() => Cause::Empty,
             (b"", _) => Cause::PtxCutInHeader,
-            (b"\0", Foreign::Unknown) if matches!(text, [b'/', ..]) => Cause::PtxVersion,
             ([b'.', ..] | b"/", Foreign::Unknown) if rest.is_empty() => Cause::PtxCutInHeader,
             ([b'.', b'a'..=b'z', ..], Foreign::Unknown) => Cause::PtxVersion,
             (_, format) => Cause::Foreign(format),
@@ -145,16 +144,12 @@ const fn read_header(text: &[u8]) -> Result<(PtxVersion, Arch), Cause> {
     let (minor, rest) = lex::token(rest);
     let (directive, rest) = lex::token(rest);
     let (target, _) = lex::token(rest);
-    let [b'.', minor @ ..] = minor else {
-        return Err(if minor.is_empty() {
-            Cause::PtxCutInHeader
-        } else {
-            Cause::PtxVersion
-        });
-    };
     if target.is_empty() {
         return Err(Cause::PtxCutInHeader);
     }
+    let [b'.', minor @ ..] = minor else {
+        return Err(Cause::PtxVersion);
+    };
     let (Some(major), Some(minor)) = (lex::digits(major, 10), lex::digits(minor, 10)) else {
         return Err(Cause::PtxVersion);
     };
@@ -164,6 +159,22 @@ const fn read_header(text: &[u8]) -> Result<(PtxVersion, Arch), Cause> {
         Arch::UNKNOWN
     };
     Ok((PtxVersion::saturating(major as u64, minor as u64), target))
+}
+
+/// A NUL in the opening comment or the header garbles what follows it, and is the real fault.
+const fn explain_header(text: &[u8], cause: Cause) -> ImageError {
+    if let Cause::PtxVersion | Cause::PtxCutInHeader | Cause::Foreign(Foreign::Unknown) = cause
+        && let [b'/', b'/' | b'*', ..] | [b'.', b'v', ..] = text.trim_ascii_start()
+    {
+        let mut rest = text;
+        while let [1..=255, tail @ ..] = rest {
+            rest = tail;
+        }
+        if !rest.is_empty() {
+            return Cause::PtxNul.at(lex::line_of(text, rest));
+        }
+    }
+    cause.error()
 }
 
 const fn read_arch(word: &[u8]) -> Arch {

@@ -49,7 +49,7 @@ impl PtxParam {
 pub struct PtxParams<'a> {
     /// The text at the next parameter, or `None` once the list has closed.
     rest: Option<&'a [u8]>,
-    /// The address of the parameter buffer in the GPU's constant bank.
+    /// The address from which offsets count.
     base: usize,
     /// The address after the last parameter read.
     end: usize,
@@ -61,13 +61,12 @@ const MAX_BYTES: usize = 1 << 28;
 impl<'a> PtxParams<'a> {
     /// `signature` is the text between a kernel's name and its body.
     pub(super) const fn new(signature: &'a [u8], compute_major: u32) -> Self {
-        // The assembler aligns a parameter's address, not its offset, and the buffer starts at an
-        // address that depends on the architecture.
+        // From sm_70 to sm_90 the assembler aligns a parameter's address, not its offset, and the
+        // buffer starts at these addresses.
         let base = match compute_major {
-            ..=6 => 0x140,
             7 | 8 => 0x160,
             9 => 0x210,
-            10.. => 0x380,
+            _ => 0,
         };
         let rest = match lex::token(signature) {
             (b"(", list) if matches!(lex::token(list).0, b")") => None,

@@ -1,0 +1,34 @@
+//! The library's `image` module, compiled here so that its crate-private parts are within reach.
+
+#[path = "../../../src/image/mod.rs"]
+pub mod image;
+#[path = "../../../tests/images/invariants.rs"]
+mod invariants;
+
+use image::{Image, ImageErrorKind, ImageKind, Ptx};
+
+/// The bytes that the driver gets for `image`.
+pub fn cleaned(image: Image<'_>) -> Vec<u8> {
+    let mut clean = vec![0xff; image.bytes().len() + 1];
+    image.write_clean(&mut clean);
+    clean
+}
+
+/// Panics if a reader does, if two disagree, or if cleaning changes what PTX means.
+pub fn check(bytes: &[u8]) {
+    invariants::check(bytes);
+    let Ok(image) = Image::parse(bytes) else {
+        return;
+    };
+    let Some(ptx) = image.ptx() else { return };
+    assert!(image.needs_copy() || bytes.ends_with(&[0]));
+
+    let clean = cleaned(image);
+    assert!(clean.ends_with(&[0]) && !clean.contains(&b'\r'));
+    let again = Image::parse(&clean).expect("clean PTX parses");
+    assert_eq!(again.summary(), image.summary());
+    assert_eq!(
+        invariants::listing(again.ptx().unwrap(), 9),
+        invariants::listing(ptx, 9)
+    );
+}
