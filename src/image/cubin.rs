@@ -223,14 +223,7 @@ impl<'a> Cubin<'a> {
                 flags & 0x8 != 0 || self.is_marked_specific(),
             ),
         };
-        Arch::new(
-            number,
-            if specific {
-                Suffix::Specific
-            } else {
-                Suffix::None
-            },
-        )
+        Arch::new(number, Suffix::from_flags(specific, false))
     }
 
     /// CUDA 13 keeps the `a` of `sm_90a` in the first record of `.nv.compat`.

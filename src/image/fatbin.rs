@@ -88,13 +88,7 @@ impl<'a> Entry<'a> {
     }
 
     fn arch(&self) -> Arch {
-        let suffix = if self.has_flag(FLAG_SPECIFIC) {
-            Suffix::Specific
-        } else if self.has_flag(FLAG_FAMILY) {
-            Suffix::Family
-        } else {
-            Suffix::None
-        };
+        let suffix = Suffix::from_flags(self.has_flag(FLAG_SPECIFIC), self.has_flag(FLAG_FAMILY));
         Arch::new(field(self.header, 28, 4), suffix)
     }
 }

@@ -14,6 +14,16 @@ pub(super) enum Suffix {
     Family,
 }
 
+impl Suffix {
+    pub(super) fn from_flags(specific: bool, family: bool) -> Self {
+        match (specific, family) {
+            (true, _) => Self::Specific,
+            (false, true) => Self::Family,
+            (false, false) => Self::None,
+        }
+    }
+}
+
 /// A GPU architecture, such as `sm_90a`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Arch {
@@ -67,28 +77,22 @@ impl ArchList {
     };
 
     /// Every slot, with [`Arch::UNKNOWN`] for a free one.
-    fn slots(self) -> impl DoubleEndedIterator<Item = Arch> {
-        self.numbers
-            .into_iter()
-            .zip(0..8u8)
-            .map(move |(number, slot)| {
-                let suffix = match (
-                    self.specific >> (slot & 7) & 1,
-                    self.family >> (slot & 7) & 1,
-                ) {
-                    (1, _) => Suffix::Specific,
-                    (_, 1) => Suffix::Family,
-                    _ => Suffix::None,
-                };
-                Arch { number, suffix }
-            })
+    fn slots(self) -> [Arch; 8] {
+        let mut slots = [Arch::UNKNOWN; 8];
+        let mut bit = 1u8;
+        for (slot, &number) in slots.iter_mut().zip(&self.numbers) {
+            let suffix = Suffix::from_flags(self.specific & bit != 0, self.family & bit != 0);
+            *slot = Arch { number, suffix };
+            bit <<= 1;
+        }
+        slots
     }
 
     /// Adds `arch`, and says whether that pushes an architecture out of the list.
     fn insert(&mut self, mut arch: Arch) -> bool {
         let old = core::mem::replace(self, Self::EMPTY);
         let mut bit = 1u8;
-        for (number, held) in self.numbers.iter_mut().zip(old.slots()) {
+        for (number, &held) in self.numbers.iter_mut().zip(&old.slots()) {
             let newer = held.max(arch);
             arch = if held == arch {
                 Arch::UNKNOWN
@@ -165,14 +169,10 @@ impl Summary {
         } else {
             ""
         };
-        for arch in self
-            .code
-            .slots()
-            .rev()
-            .filter(|arch| *arch != Arch::UNKNOWN)
-        {
+        let slots = self.code.slots();
+        for arch in slots.iter().rev().filter(|&&arch| arch != Arch::UNKNOWN) {
             f.write_str(separator)?;
-            fmt::Display::fmt(&arch, f)?;
+            fmt::Display::fmt(arch, f)?;
             separator = ", ";
         }
         Ok(())

@@ -10,7 +10,7 @@ pub struct PtxVersion {
 }
 
 /// Each CUDA release, in order, with the newest PTX that it reads.
-const RELEASES: [((u8, u8), PtxVersion); 14] = [
+const RELEASES: [((u8, u8), PtxVersion); 17] = [
     ((11, 8), PtxVersion::new(7, 8)),
     ((12, 0), PtxVersion::new(8, 0)),
     ((12, 1), PtxVersion::new(8, 1)),
@@ -25,6 +25,9 @@ const RELEASES: [((u8, u8), PtxVersion); 14] = [
     ((13, 0), PtxVersion::new(9, 0)),
     ((13, 1), PtxVersion::new(9, 1)),
     ((13, 2), PtxVersion::new(9, 2)),
+    ((13, 3), PtxVersion::new(9, 3)),
+    ((13, 4), PtxVersion::new(9, 4)),
+    ((13, 5), PtxVersion::new(9, 5)),
 ];
 
 impl PtxVersion {
