@@ -1,0 +1,174 @@
+//! Stream capture. A captured graph is a chain, in the order in which its work was queued.
+
+use super::graph::Graph;
+use crate::prelude::*;
+use crate::state::thread_id;
+
+pub struct Capture {
+    pub context: Id,
+    origin: Id,
+    thread: Id,
+    mode: CUstreamCaptureMode,
+    ruined: bool,
+    work: Vec<Work>,
+    /// Other streams with work that the origin has yet to wait for.
+    unjoined: BTreeSet<Id>,
+}
+
+impl Capture {
+    pub fn check_intact(&self) -> Outcome {
+        require(!self.ruined, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+    }
+}
+
+impl State {
+    /// Ruins a capture, unless it has ended, and hands the code back.
+    pub fn ruin(&mut self, capture: Id, code: CUresult) -> CUresult {
+        if let Some(capture) = self.captures.get_mut(&capture) {
+            capture.ruined = true;
+        }
+        code
+    }
+
+    /// Fails if any capture is in the way, and ruins each that is.
+    pub fn ruin_captures(&mut self, in_the_way: impl Fn(&Capture) -> bool) -> Outcome {
+        let mut outcome = Ok(());
+        for capture in self.captures.ids(in_the_way) {
+            outcome = Err(self.ruin(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        }
+        outcome
+    }
+
+    /// Starts each call that cuda.h calls potentially unsafe during a capture.
+    pub fn forbid_during_capture(&mut self) -> Outcome {
+        let (thread, mode) = (thread_id(), self.thread().capture_mode);
+        self.ruin_captures(|capture| match capture.thread == thread {
+            true => ![mode, capture.mode].contains(&CU_STREAM_CAPTURE_MODE_RELAXED),
+            false => [mode, capture.mode] == [CU_STREAM_CAPTURE_MODE_GLOBAL; 2],
+        })
+    }
+
+    /// The null stream cannot be used while a stream that it takes turns with captures.
+    pub fn forbid_implicit_capture(&mut self, stream: Id) -> Outcome {
+        match self.implicit_capture(stream) {
+            Some(capture) => Err(self.ruin(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)),
+            None => Ok(()),
+        }
+    }
+
+    fn implicit_capture(&self, stream: Id) -> Option<Id> {
+        let this = &self.streams[&stream];
+        self.streams
+            .values()
+            .find_map(|other| other.capture.filter(|_| this.takes_turns_with(other)))
+    }
+
+    pub fn capture_work(&mut self, capture: Id, stream: Id, work: Work) -> Outcome {
+        let capture = self.captures.find_mut(capture)?;
+        capture.check_intact()?;
+        capture.work.push(work);
+        capture.unjoined.insert(stream);
+        Ok(())
+    }
+
+    /// Makes `waiter` wait for an event that was captured on `from`.
+    pub fn join_capture(&mut self, id: Id, from: Id, waiter: Id) -> Outcome {
+        if let Some(other) = self.streams[&waiter].capture.filter(|other| *other != id) {
+            return Err(self.ruin(other, CUDA_ERROR_STREAM_CAPTURE_MERGE));
+        }
+        let capture = self.captures.get_mut(&id).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        capture.check_intact()?;
+        if from != capture.origin && capture.unjoined.remove(&from) {
+            capture.unjoined.insert(waiter);
+        }
+        self.streams.find_mut(waiter)?.capture = Some(id);
+        Ok(())
+    }
+}
+
+exports!(
+    #[gate(Init)]
+    fn cuThreadExchangeStreamCaptureMode(s: &mut State, mode: *mut CUstreamCaptureMode) -> Outcome {
+        let new = get(mode)?;
+        valid(new.0 <= CU_STREAM_CAPTURE_MODE_RELAXED.0)?;
+        put(mode, std::mem::replace(&mut s.thread().capture_mode, new))
+    }
+
+    #[gate(Healthy)]
+    fn cuStreamBeginCapture_v2(
+        s: &mut State,
+        stream: CUstream,
+        mode: CUstreamCaptureMode,
+    ) -> Outcome {
+        let origin = s.stream(stream)?;
+        let stream = s.streams.find_mut(origin)?;
+        valid(mode.0 <= CU_STREAM_CAPTURE_MODE_RELAXED.0)?;
+        require(!stream.is_null, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
+        require(stream.capture.is_none(), CUDA_ERROR_ILLEGAL_STATE)?;
+        stream.capture = Some(s.captures.add(Capture {
+            context: stream.context,
+            origin,
+            thread: thread_id(),
+            mode,
+            ruined: false,
+            work: Vec::new(),
+            unjoined: BTreeSet::new(),
+        }));
+        Ok(())
+    }
+
+    #[gate(Healthy)]
+    fn cuStreamIsCapturing(
+        s: &mut State,
+        stream: CUstream,
+        out: *mut CUstreamCaptureStatus,
+    ) -> Outcome {
+        let stream = s.stream(stream)?;
+        require(
+            s.implicit_capture(stream).is_none(),
+            CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+        )?;
+        let status = match s.streams[&stream].capture {
+            None => CU_STREAM_CAPTURE_STATUS_NONE,
+            Some(capture) if s.captures[&capture].ruined => CU_STREAM_CAPTURE_STATUS_INVALIDATED,
+            Some(_) => CU_STREAM_CAPTURE_STATUS_ACTIVE,
+        };
+        put(out, status)
+    }
+
+    #[gate(Release)]
+    fn cuStreamEndCapture(s: &mut State, stream: CUstream, out: *mut CUgraph) -> Outcome {
+        let stream = s.stream(stream)?;
+        put_optional(out, std::ptr::null_mut());
+        let id = s.streams[&stream].capture.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
+        let capture = &s.captures[&id];
+        if capture.origin != stream {
+            return Err(s.ruin(id, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED));
+        }
+        let any_thread = capture.mode == CU_STREAM_CAPTURE_MODE_RELAXED;
+        require(
+            any_thread || capture.thread == thread_id(),
+            CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+        )?;
+
+        let capture = s.captures.take(id)?;
+        for stream in s.streams.values_mut() {
+            stream.capture.take_if(|capture| *capture == id);
+        }
+        capture.check_intact()?;
+        require(
+            capture.unjoined.iter().all(|other| *other == stream),
+            CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+        )?;
+        // A call that reports an error hands out no graph.
+        if s.sticky.is_none() && !s.controls.failing {
+            let graph = s.graphs.add(Graph::default());
+            let mut last = None;
+            for work in capture.work {
+                last = Some(s.add_node(graph, last.as_slice(), capture.context, work)?);
+            }
+            put(out, graph.raw())?;
+        }
+        Ok(())
+    }
+);

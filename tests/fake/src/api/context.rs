@@ -1,0 +1,210 @@
+//! Contexts, and each thread's stack of them.
+
+use crate::prelude::*;
+use crate::queue::Stream;
+
+/// The least and the greatest stream priority.
+pub const PRIORITIES: (c_int, c_int) = (0, -5);
+
+pub struct Context {
+    pub device: CUdevice,
+    pub primary: bool,
+    /// With none it is released. A primary context comes back under the same handle.
+    pub references: usize,
+    pub null_stream: Id,
+}
+
+impl State {
+    /// The calling thread's context.
+    pub fn current(&mut self) -> Outcome<Id> {
+        let top = self.thread().stack.last().copied();
+        self.live_context(top.ok_or(CUDA_ERROR_INVALID_CONTEXT)?)
+    }
+
+    pub fn live_context(&self, handle: impl Into<Id>) -> Outcome<Id> {
+        let id = handle.into();
+        require(id.0 != 0, CUDA_ERROR_INVALID_CONTEXT)?;
+        if self
+            .contexts
+            .find(id)
+            .or(Err(CUDA_ERROR_INVALID_CONTEXT))?
+            .references
+            == 0
+        {
+            violation!("context {id} is used after its release");
+            return Err(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+        }
+        Ok(id)
+    }
+
+    pub fn device_of(&self, context: Id) -> CUdevice {
+        self.contexts[&context].device
+    }
+
+    /// For calls that are documented only in the owning context.
+    pub fn expect_current(&mut self, owner: Id, what: &str) {
+        // A caller whose push was made to fail does well to try anyway.
+        let excused = !self.controls.injected.is_empty();
+        if self.thread().stack.last() != Some(&owner) && !excused {
+            violation!("{what} belongs to context {owner}, which is not current");
+        }
+    }
+
+    pub fn add_context(&mut self, device: CUdevice, primary: bool) -> Id {
+        self.contexts.add(Context {
+            device,
+            primary,
+            references: 0,
+            null_stream: Id(0),
+        })
+    }
+
+    pub fn retain_context(&mut self, id: Id) -> Outcome {
+        let context = self.contexts.find_mut(id)?;
+        context.references += 1;
+        if context.references == 1 {
+            let mut stream = Stream::new(id, 0, 0);
+            stream.is_null = true;
+            context.null_stream = self.streams.add(stream);
+        }
+        Ok(())
+    }
+
+    pub fn release_context(&mut self, id: Id) -> Outcome {
+        let context = self.contexts.find_mut(id)?;
+        context.references -= 1;
+        if context.references == 0 {
+            if self.thread().stack.contains(&id) {
+                violation!("context {id} is released, but left on this thread's stack");
+            }
+            self.drain(id, |_| true);
+            self.end_objects_of(id);
+        }
+        Ok(())
+    }
+
+    fn primary(&mut self, device: CUdevice) -> Outcome<Id> {
+        self.check_device(device)?;
+        let known = self
+            .contexts
+            .ids(|context| context.primary && context.device == device)
+            .pop();
+        Ok(known.unwrap_or_else(|| self.add_context(device, true)))
+    }
+}
+
+exports!(
+    #[gate(Healthy)]
+    fn cuDevicePrimaryCtxRetain(s: &mut State, out: *mut CUcontext, device: CUdevice) -> Outcome {
+        let context = s.primary(device)?;
+        put(out, context.raw())?;
+        s.retain_context(context)
+    }
+
+    #[gate(Leave)]
+    fn cuDevicePrimaryCtxRelease_v2(s: &mut State, device: CUdevice) -> Outcome {
+        let context = s.primary(device)?;
+        s.live_context(context)
+            .or(Err(CUDA_ERROR_INVALID_CONTEXT))?;
+        s.release_context(context)
+    }
+
+    #[gate(Init)]
+    fn cuDevicePrimaryCtxGetState(
+        s: &mut State,
+        device: CUdevice,
+        flags: *mut c_uint,
+        active: *mut c_int,
+    ) -> Outcome {
+        let context = s.primary(device)?;
+        put(flags, 0)?;
+        put(active, (s.contexts[&context].references > 0).into())
+    }
+
+    #[gate(Healthy)]
+    fn cuCtxCreate_v2(
+        s: &mut State,
+        out: *mut CUcontext,
+        flags: c_uint,
+        device: CUdevice,
+    ) -> Outcome {
+        s.check_device(device)?;
+        valid(flags <= 0xff && (flags & CU_CTX_SCHED_MASK.0).count_ones() <= 1)?;
+        let context = s.add_context(device, false);
+        put(out, context.raw())?;
+        s.thread().stack.push(context);
+        s.retain_context(context)
+    }
+
+    #[gate(Leave)]
+    fn cuCtxDestroy_v2(s: &mut State, context: CUcontext) -> Outcome {
+        let context = s.live_context(context)?;
+        if s.contexts[&context].primary {
+            violation!("a primary context is released, not destroyed");
+            return Err(CUDA_ERROR_INVALID_CONTEXT);
+        }
+        s.thread().stack.pop_if(|top| *top == context);
+        s.release_context(context)
+    }
+
+    #[gate(Init)]
+    fn cuCtxPushCurrent_v2(s: &mut State, context: CUcontext) -> Outcome {
+        valid(!context.is_null())?;
+        let context = s.live_context(context)?;
+        s.thread().stack.push(context);
+        Ok(())
+    }
+
+    #[gate(Leave)]
+    fn cuCtxPopCurrent_v2(s: &mut State, out: *mut CUcontext) -> Outcome {
+        let popped = s.thread().stack.pop().ok_or(CUDA_ERROR_INVALID_CONTEXT)?;
+        put_optional(out, popped.raw());
+        Ok(())
+    }
+
+    #[gate(Init)]
+    fn cuCtxGetCurrent(s: &mut State, out: *mut CUcontext) -> Outcome {
+        let top = s.thread().stack.last().copied();
+        if let Some(top) = top.filter(|top| s.contexts[top].references == 0) {
+            violation!("context {top} was released, but left current");
+        }
+        put(out, top.unwrap_or(Id(0)).raw())
+    }
+
+    #[gate(Init)]
+    fn cuCtxSetCurrent(s: &mut State, context: CUcontext) -> Outcome {
+        let context = (!context.is_null())
+            .then(|| s.live_context(context))
+            .transpose()?;
+        let stack = &mut s.thread().stack;
+        stack.pop();
+        stack.extend(context);
+        Ok(())
+    }
+
+    #[gate(Init)]
+    fn cuCtxGetDevice(s: &mut State, out: *mut CUdevice) -> Outcome {
+        let context = s.current()?;
+        put(out, s.device_of(context))
+    }
+
+    #[gate(Healthy)]
+    fn cuCtxSynchronize(s: &mut State) -> Outcome {
+        let context = s.current()?;
+        s.ruin_captures(|capture| capture.context == context)?;
+        s.drain(context, |_| true);
+        Ok(())
+    }
+
+    #[gate(Healthy)]
+    fn cuCtxGetStreamPriorityRange(
+        s: &mut State,
+        least: *mut c_int,
+        greatest: *mut c_int,
+    ) -> Outcome {
+        s.current()?;
+        put_optional(least, PRIORITIES.0);
+        put_optional(greatest, PRIORITIES.1);
+        Ok(())
+    }
+);

@@ -1,0 +1,188 @@
+//! The way into and out of every export.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::prelude::*;
+
+pub type Outcome<T = ()> = Result<T, CUresult>;
+
+/// Records something that the real driver need not survive.
+macro_rules! violation {
+    ($($text:tt)*) => { $crate::call::record_violation(format!($($text)*)) };
+}
+
+/// Exports each function under its own name, with the state in place of its first parameter.
+macro_rules! exports {
+    ($(
+        #[gate($gate:ident)]
+        fn $name:ident($state:tt: &mut State $(, $arg:ident: $type:ty)* $(,)?) -> Outcome $body:block
+    )*) => {$(
+        const _: unsafe fn($($type),*) -> CUresult = $crate::sys::$name;
+
+        // The scope keeps the export from hiding its namesake in `sys`.
+        const _: () = {
+            #[unsafe(no_mangle)]
+            #[allow(unused_unsafe)]
+            unsafe extern "C" fn $name($($arg: $type),*) -> CUresult {
+                $crate::call::enter(Symbol::$name, $crate::call::Gate::$gate, |$state| {
+                    // SAFETY: a body uses the caller's pointers only as cuda.h says the driver
+                    // does, and the caller promises that they are good for that.
+                    unsafe { $body }
+                })
+            }
+        };
+    )*};
+}
+
+/// Which states of the driver refuse a call. After shutdown, or in a forked child, all do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gate {
+    /// Works before `cuInit`.
+    Always,
+    /// Needs `cuInit`, and outlives a sticky error.
+    Init,
+    /// Needs `cuInit`, and fails after a sticky error.
+    Healthy,
+    /// Gives a handle back. It takes effect even when it reports a sticky or an injected error,
+    /// so that what is left over afterwards is the caller's leak.
+    Release,
+    /// Like `Release`, but does not report a sticky error.
+    Leave,
+}
+
+pub static FORKED: AtomicBool = AtomicBool::new(false);
+static VIOLATIONS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static CALL: Cell<Option<Symbol>> = const { Cell::new(None) };
+}
+
+pub fn violations() -> MutexGuard<'static, Vec<String>> {
+    VIOLATIONS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn record_violation(text: String) {
+    let call = CALL.get().map_or("control", |symbol| symbol.name());
+    violations().push(format!("{call}: {text}"));
+}
+
+pub fn enter(symbol: Symbol, gate: Gate, body: impl FnOnce(&mut State) -> Outcome) -> CUresult {
+    // Before the lock, which a thread that the child does not have may hold.
+    if FORKED.load(Ordering::Relaxed) {
+        return CUDA_ERROR_NOT_INITIALIZED;
+    }
+    if CALL.get().is_some() {
+        violation!("a callback called {}", symbol.name());
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
+    CALL.set(Some(symbol));
+    let outcome = run(&mut State::lock(), symbol, gate, body);
+    CALL.set(None);
+    outcome.err().unwrap_or(CUDA_SUCCESS)
+}
+
+fn run(
+    s: &mut State,
+    symbol: Symbol,
+    gate: Gate,
+    body: impl FnOnce(&mut State) -> Outcome,
+) -> Outcome {
+    let injected = s.controls.count_call(symbol);
+    if let Some(code) = injected {
+        s.suffer(code);
+    }
+    require(!s.shut_down, CUDA_ERROR_DEINITIALIZED)?;
+    let known = symbol.since() <= Version::from_raw(s.controls.version);
+    require(known, CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER)?;
+    require(
+        gate == Gate::Always || s.initialized,
+        CUDA_ERROR_NOT_INITIALIZED,
+    )?;
+
+    let reports_sticky = matches!(gate, Gate::Healthy | Gate::Release);
+    match injected.or(s.sticky.filter(|_| reports_sticky)) {
+        None => body(s)?,
+        Some(code) => {
+            if matches!(gate, Gate::Release | Gate::Leave) {
+                // The earlier error is the one to report.
+                let _ = body(s);
+            }
+            return Err(code);
+        }
+    }
+    // The call may have run work that faulted.
+    s.sticky.filter(|_| reports_sticky).map_or(Ok(()), Err)
+}
+
+pub fn require(condition: bool, otherwise: CUresult) -> Outcome {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+/// Refuses a bad argument with the driver's bare "invalid value".
+pub fn valid(condition: bool) -> Outcome {
+    require(condition, CUDA_ERROR_INVALID_VALUE)
+}
+
+/// Stores a result.
+///
+/// # Safety
+/// `out` is null or writable.
+pub unsafe fn put<T>(out: *mut T, value: T) -> Outcome {
+    valid(!out.is_null())?;
+    // SAFETY: not null, so writable.
+    unsafe { out.write_unaligned(value) };
+    Ok(())
+}
+
+/// Stores a result that the caller need not ask for.
+///
+/// # Safety
+/// As [`put`].
+pub unsafe fn put_optional<T>(out: *mut T, value: T) {
+    // SAFETY: the contract is the same.
+    let _ = unsafe { put(out, value) };
+}
+
+/// # Safety
+/// `from` is null or readable.
+pub unsafe fn get<T: Copy>(from: *const T) -> Outcome<T> {
+    valid(!from.is_null())?;
+    // SAFETY: not null, so readable.
+    Ok(unsafe { from.read_unaligned() })
+}
+
+/// # Safety
+/// `first` is null, or points to `count` values that outlive the call.
+pub unsafe fn list<'call, T>(first: *const T, count: usize) -> Outcome<&'call [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    valid(!first.is_null())?;
+    // SAFETY: not null, so `count` values.
+    Ok(unsafe { std::slice::from_raw_parts(first, count) })
+}
+
+/// # Safety
+/// `start` is null, or a C string that outlives the call.
+pub unsafe fn text<'call>(start: *const c_char) -> Outcome<&'call CStr> {
+    valid(!start.is_null())?;
+    // SAFETY: not null, so a C string.
+    Ok(unsafe { CStr::from_ptr(start) })
+}
+
+/// Stores as much of `text` as fits before a NUL, and returns how much that is.
+///
+/// # Safety
+/// `out` is null or has room for `capacity` bytes.
+pub unsafe fn put_text(out: *mut c_char, capacity: usize, text: &[u8]) -> Outcome<usize> {
+    valid(!out.is_null() && capacity > 0)?;
+    let length = text.len().min(capacity - 1);
+    // SAFETY: `length + 1` is at most `capacity`.
+    unsafe {
+        out.copy_from_nonoverlapping(text.as_ptr().cast(), length);
+        out.add(length).write(0);
+    }
+    Ok(length)
+}

@@ -1,0 +1,264 @@
+//! Streams hold their work until something waits for it.
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use crate::prelude::*;
+
+/// A real queue is finite too: past this, queueing waits for the oldest work.
+const DEPTH: usize = 1 << 16;
+
+/// The device's time. It follows the host's, except that a blocking wait skips ahead instead of
+/// sleeping.
+pub struct Clock {
+    start: Instant,
+    skipped: Duration,
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Clock {
+            start: Instant::now(),
+            skipped: Duration::ZERO,
+        }
+    }
+}
+
+impl Clock {
+    pub fn now(&self) -> Duration {
+        self.start.elapsed() + self.skipped
+    }
+}
+
+/// The moment at which a stream has run its first `count` pieces of work.
+#[derive(Clone)]
+pub struct Point {
+    stream: Id,
+    count: u64,
+    /// When that was, once it has come.
+    pub time: Arc<OnceLock<Duration>>,
+}
+
+struct Queued {
+    work: Work,
+    since: Duration,
+    finished: Arc<OnceLock<Duration>>,
+}
+
+pub struct Stream {
+    pub context: Id,
+    pub flags: c_uint,
+    pub priority: c_int,
+    pub is_null: bool,
+    /// A destroyed stream stays until its work has run.
+    pub destroyed: bool,
+    pub capture: Option<Id>,
+    queue: VecDeque<Queued>,
+    done: u64,
+    /// How much of its work a query has already called not ready.
+    polled: u64,
+    busy_until: Duration,
+}
+
+impl Stream {
+    pub fn new(context: Id, flags: c_uint, priority: c_int) -> Stream {
+        Stream {
+            context,
+            flags,
+            priority,
+            is_null: false,
+            destroyed: false,
+            capture: None,
+            queue: VecDeque::new(),
+            done: 0,
+            polled: 0,
+            busy_until: Duration::ZERO,
+        }
+    }
+
+    pub fn is_owned(&self) -> bool {
+        !self.is_null && !self.destroyed
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// Whether the two take turns, as the null stream and a blocking one do.
+    pub fn takes_turns_with(&self, other: &Stream) -> bool {
+        self.is_null != other.is_null
+            && self.context == other.context
+            && (self.flags | other.flags) & CU_STREAM_NON_BLOCKING.0 == 0
+    }
+
+    pub fn discard_work(&mut self) {
+        self.done += self.queue.len() as u64;
+        self.queue.clear();
+    }
+
+    /// The end of the last queued work that `wanted` picks.
+    fn last(&self, id: Id, wanted: impl Fn(&Work) -> bool) -> Option<Point> {
+        let index = self.queue.iter().rposition(|queued| wanted(&queued.work))?;
+        Some(self.after(id, index))
+    }
+
+    fn after(&self, id: Id, index: usize) -> Point {
+        let time = self.queue[index].finished.clone();
+        Point {
+            stream: id,
+            count: self.done + index as u64 + 1,
+            time,
+        }
+    }
+}
+
+impl State {
+    /// Queues work on a stream, or adds it to the stream's capture.
+    pub fn submit(&mut self, stream: Id, work: Work) -> Outcome {
+        if let Some(capture) = self.streams[&stream].capture {
+            return self.capture_work(capture, stream, work);
+        }
+        self.enqueue(stream, work).map(drop)
+    }
+
+    /// Queues work on a stream that is not capturing, and returns the point after it.
+    pub fn enqueue(&mut self, stream: Id, work: Work) -> Outcome<Point> {
+        self.forbid_implicit_capture(stream)?;
+        let turns = self.turns_before(stream).into_iter().map(Work::Wait);
+        let since = self.clock.now();
+        let target = self.streams.find_mut(stream)?;
+        for work in turns.chain([work]) {
+            target.queue.push_back(Queued {
+                work,
+                since,
+                finished: Arc::default(),
+            });
+        }
+        let end = target.after(stream, target.queue.len() - 1);
+        if target.queue.len() > DEPTH {
+            let half = target.after(stream, DEPTH / 2);
+            self.wait(&half);
+        }
+        Ok(end)
+    }
+
+    fn turns_before(&self, stream: Id) -> Vec<Point> {
+        let this = &self.streams[&stream];
+        let others = self
+            .streams
+            .iter()
+            .filter(|(_, other)| this.takes_turns_with(other));
+        others
+            .filter_map(|(id, other)| other.last(*id, |_| true))
+            .collect()
+    }
+
+    /// What must have come for a stream to count as idle.
+    pub fn ends_of(&self, stream: Id) -> Vec<Point> {
+        let this = &self.streams[&stream];
+        let mut ends = if this.is_null {
+            self.turns_before(stream)
+        } else {
+            Vec::new()
+        };
+        ends.extend(this.last(stream, |_| true));
+        ends
+    }
+
+    pub fn has_come(&self, point: &Point) -> bool {
+        self.streams
+            .get(&point.stream)
+            .is_none_or(|stream| stream.done >= point.count)
+    }
+
+    /// Blocks until a point has come.
+    pub fn wait(&mut self, point: &Point) {
+        if self.controls.hung && !self.has_come(point) {
+            violation!("blocks for ever, since the device hangs");
+        }
+        self.advance(point, true);
+    }
+
+    /// Says whether a point has come. Only a second query lets work run.
+    pub fn poll(&mut self, point: &Point) -> bool {
+        if let Some(stream) = self.streams.get_mut(&point.stream) {
+            let count = stream.polled.min(point.count);
+            stream.polled = stream.polled.max(point.count);
+            if !self.controls.hung {
+                self.advance(
+                    &Point {
+                        count,
+                        ..point.clone()
+                    },
+                    false,
+                );
+            }
+        }
+        // After a fault the caller is told of that instead.
+        self.has_come(point)
+    }
+
+    /// Blocks until a context has run all the work that `wanted` picks.
+    pub fn drain(&mut self, context: Id, wanted: impl Fn(&Work) -> bool) {
+        let streams = self
+            .streams
+            .iter()
+            .filter(|(_, stream)| stream.context == context);
+        let ends: Vec<_> = streams
+            .filter_map(|(id, stream)| stream.last(*id, &wanted))
+            .collect();
+        // Newest stream first, so that nothing can lean on the order of creation.
+        ends.iter().rev().for_each(|end| self.wait(end));
+    }
+
+    /// Freeing, loading and unloading wait for kernels, but not for copies.
+    pub fn drain_kernels(&mut self, context: Id) {
+        self.drain(context, |work| matches!(work, Work::Kernel(_)));
+    }
+
+    fn advance(&mut self, point: &Point, blocking: bool) -> bool {
+        while !self.has_come(point) {
+            if !self.step(point.stream, blocking) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Runs a stream's oldest work, unless that would take time which the caller does not give.
+    fn step(&mut self, id: Id, blocking: bool) -> bool {
+        let stream = &self.streams[&id];
+        let (context, next) = (stream.context, &stream.queue[0]);
+        let work = next.work.clone();
+        let mut end = stream.busy_until.max(next.since) + work.duration();
+        if let Work::Wait(other) = &work {
+            if !self.advance(other, blocking) {
+                return false;
+            }
+            end = end.max(other.time.get().copied().unwrap_or_default());
+        }
+        let early = end.saturating_sub(self.clock.now());
+        // Only a kernel that is meant to be slow holds a query up, so that tests can count queries.
+        if !blocking && early > Duration::from_millis(1) {
+            return false;
+        }
+        self.clock.skipped += early;
+
+        let stream = self.streams.get_mut(&id).expect("a stream with work stays");
+        // A fault in the work that it waited for has emptied the queue.
+        let Some(queued) = stream.queue.pop_front() else {
+            return true;
+        };
+        queued.finished.get_or_init(|| end);
+        stream.done += 1;
+        stream.busy_until = end;
+        if stream.destroyed && stream.is_idle() {
+            self.streams.remove(&id);
+        }
+        if let Err(code) = work.run(self, context) {
+            self.suffer(code);
+        }
+        true
+    }
+}

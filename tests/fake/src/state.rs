@@ -1,0 +1,129 @@
+//! Everything the driver knows, behind one lock.
+
+use std::cell::Cell;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use crate::api::capture::Capture;
+use crate::api::context::Context;
+use crate::api::event::Event;
+use crate::api::external::{ExternalMemory, PhysicalMemory};
+use crate::api::function::Function;
+use crate::api::graph::{Graph, GraphNode};
+use crate::api::graph_exec::GraphExec;
+use crate::api::library::{Kernel, Library};
+use crate::api::module::Module;
+use crate::control::Controls;
+use crate::memory::Memory;
+use crate::prelude::*;
+use crate::queue::{Clock, Stream};
+
+#[derive(Default)]
+pub struct State {
+    pub controls: Controls,
+    pub initialized: bool,
+    pub shut_down: bool,
+    /// The error that ended this process's use of CUDA.
+    pub sticky: Option<CUresult>,
+    pub clock: Clock,
+    pub memory: Memory,
+    threads: BTreeMap<Id, Thread>,
+
+    pub contexts: Table<Context>,
+    pub streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub captures: Table<Capture>,
+    pub modules: Table<Module>,
+    pub functions: Table<Function>,
+    pub libraries: Table<Library>,
+    pub kernels: Table<Kernel>,
+    pub graphs: Table<Graph>,
+    pub nodes: Table<GraphNode>,
+    pub execs: Table<GraphExec>,
+    pub externals: Table<ExternalMemory>,
+    pub physical: Table<PhysicalMemory>,
+    /// Handles that ended with their context instead of being given back.
+    pub orphans: Vec<String>,
+}
+
+pub struct Thread {
+    pub stack: Vec<Id>,
+    pub capture_mode: CUstreamCaptureMode,
+}
+
+/// Names the calling thread. Having no destructor, it works while the thread exits.
+pub fn thread_id() -> Id {
+    thread_local! {
+        static ID: Cell<Option<Id>> = const { Cell::new(None) };
+    }
+    let id = ID.get().unwrap_or_else(Id::fresh);
+    ID.set(Some(id));
+    id
+}
+
+impl State {
+    pub fn lock() -> MutexGuard<'static, State> {
+        static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+            let mut state = State::default();
+            state.read_environment();
+            Mutex::new(state)
+        });
+        STATE.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn thread(&mut self) -> &mut Thread {
+        self.threads.entry(thread_id()).or_insert(Thread {
+            stack: Vec::new(),
+            capture_mode: CU_STREAM_CAPTURE_MODE_GLOBAL,
+        })
+    }
+
+    /// Gives an error its lasting effect, if it has one.
+    pub fn suffer(&mut self, code: CUresult) {
+        match code.0 {
+            4 => self.shut_down = true,
+            226 | 700 | 702 | 710 | 714..=719 | 721 | 810 => {
+                self.sticky = self.sticky.or(Some(code))
+            }
+            _ => return,
+        }
+        self.streams.values_mut().for_each(Stream::discard_work);
+    }
+
+    /// A line for each handle that the caller has yet to give back.
+    pub fn live_handles(&self) -> Vec<String> {
+        if self.shut_down {
+            return Vec::new();
+        }
+        [
+            self.contexts.describe(|context| context.references > 0),
+            self.streams.describe(Stream::is_owned),
+            self.events.describe(|_| true),
+            self.captures.describe(|_| true),
+            self.modules.describe(|module| module.library.is_none()),
+            self.libraries.describe(|_| true),
+            self.graphs.describe(|_| true),
+            self.execs.describe(|_| true),
+            self.externals.describe(|_| true),
+            self.physical.describe(|_| true),
+            self.memory.describe(),
+            self.orphans.clone(),
+        ]
+        .concat()
+    }
+
+    /// Ends what a context owns, as its own end does.
+    pub fn end_objects_of(&mut self, context: Id) {
+        let before = self.live_handles();
+        self.streams.retain(|_, stream| stream.context != context);
+        self.events.retain(|_, event| event.context != context);
+        self.externals.retain(|_, memory| memory.context != context);
+        for module in self.modules.ids(|module| module.context == context) {
+            self.remove_module(module);
+        }
+        self.memory.remove_all_of(context);
+        let after = BTreeSet::from_iter(self.live_handles());
+        let ended = before.into_iter().filter(|line| !after.contains(line));
+        self.orphans
+            .extend(ended.map(|line| format!("{line}, which ended with its context")));
+    }
+}

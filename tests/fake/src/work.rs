@@ -1,0 +1,159 @@
+//! What a stream or a graph node can hold, and how it runs.
+
+use std::time::Duration;
+
+use crate::api::launch::Launch;
+use crate::memory::Access;
+use crate::prelude::*;
+use crate::queue::Point;
+
+/// Any other work. An error from it ends the context.
+pub type Task = Arc<dyn Fn(&mut State) -> Outcome + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Work {
+    Kernel(Arc<Launch>),
+    Copy(Transfer),
+    Fill(Fill),
+    /// Holds the stream until another has come that far.
+    Wait(Point),
+    Other(Task),
+}
+
+/// A copy of `rows` rows of `width` bytes.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub to: Rows,
+    pub from: Rows,
+    pub width: usize,
+    pub rows: usize,
+}
+
+/// A fill of `rows` rows of `width` elements.
+#[derive(Clone, Copy)]
+pub struct Fill {
+    pub to: Rows,
+    pub value: u32,
+    pub element: usize,
+    pub width: usize,
+    pub rows: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub start: u64,
+    pub pitch: usize,
+}
+
+impl Rows {
+    pub fn one(start: u64) -> Rows {
+        Rows { start, pitch: 0 }
+    }
+
+    fn row(self, index: usize) -> u64 {
+        self.start + (index * self.pitch) as u64
+    }
+
+    fn admit(self, s: &State, width: usize, rows: usize, access: Access) -> Outcome {
+        if width == 0 || rows == 0 {
+            return Ok(());
+        }
+        valid(rows == 1 || self.pitch >= width)?;
+        let span = self.pitch.saturating_mul(rows - 1).saturating_add(width);
+        s.memory.admit(self.start, span, access)
+    }
+}
+
+impl Transfer {
+    pub fn linear(to: u64, from: u64, width: usize) -> Transfer {
+        Transfer {
+            to: Rows::one(to),
+            from: Rows::one(from),
+            width,
+            rows: 1,
+        }
+    }
+
+    pub fn admit(self, s: &State) -> Outcome<Work> {
+        self.to.admit(s, self.width, self.rows, Access::Copy)?;
+        self.from.admit(s, self.width, self.rows, Access::Copy)?;
+        Ok(Work::Copy(self))
+    }
+
+    fn run(&self, s: &State) -> Outcome {
+        for row in (0..self.rows).filter(|_| self.width > 0) {
+            let to = s
+                .memory
+                .touch("a copy", self.to.row(row), self.width, Access::Copy)?;
+            let from = s
+                .memory
+                .touch("a copy", self.from.row(row), self.width, Access::Copy)?;
+            if to.addr().abs_diff(from.addr()) < self.width {
+                violation!("a copy's source and destination overlap");
+            }
+            // SAFETY: each range is live driver memory, or pageable memory that the caller has
+            // promised until the copy ends.
+            unsafe {
+                to.copy_from(from, self.width);
+                if s.controls.bad_copies {
+                    // A sum, since an upload and a download would undo each other's flip.
+                    let byte = to.add(self.width / 2);
+                    *byte = (*byte).wrapping_add(1);
+                }
+            }
+            s.memory.wrote(self.to.row(row), self.width);
+        }
+        Ok(())
+    }
+}
+
+impl Fill {
+    pub fn admit(self, s: &State, context: Id) -> Outcome<Work> {
+        valid(matches!(self.element, 1 | 2 | 4) && self.to.start % self.element as u64 == 0)?;
+        valid(self.rows <= 1 || self.to.pitch % self.element == 0)?;
+        let width = self.width.saturating_mul(self.element);
+        self.to.admit(s, width, self.rows, Access::From(context))?;
+        Ok(Work::Fill(self))
+    }
+
+    fn run(&self, s: &State, context: Id) -> Outcome {
+        let bytes = self.value.to_le_bytes()[..self.element].repeat(self.width);
+        for row in (0..self.rows)
+            .filter(|_| self.width > 0)
+            .map(|row| self.to.row(row))
+        {
+            let to = s
+                .memory
+                .touch("a fill", row, bytes.len(), Access::From(context))?;
+            // SAFETY: `touch` found that many bytes of live memory.
+            unsafe { to.copy_from(bytes.as_ptr(), bytes.len()) };
+            s.memory.wrote(row, bytes.len());
+        }
+        Ok(())
+    }
+}
+
+impl Work {
+    pub fn run(&self, s: &mut State, context: Id) -> Outcome {
+        match self {
+            Work::Kernel(launch) => crate::twins::run(s, launch),
+            Work::Copy(transfer) => transfer.run(s),
+            Work::Fill(fill) => fill.run(s, context),
+            Work::Wait(_) => Ok(()),
+            Work::Other(task) => task(s),
+        }
+    }
+
+    /// How long it takes on the fake's clock.
+    pub fn duration(&self) -> Duration {
+        const START_NS: u64 = 2000;
+        const BYTES_PER_NS: usize = 50;
+        let ns = match self {
+            Work::Kernel(launch) => crate::twins::nanoseconds(launch),
+            Work::Copy(copy) => (copy.width * copy.rows / BYTES_PER_NS) as u64,
+            Work::Fill(fill) => (fill.width * fill.rows / BYTES_PER_NS) as u64,
+            Work::Wait(_) | Work::Other(_) => return Duration::ZERO,
+        };
+        Duration::from_nanos(ns.saturating_add(START_NS))
+    }
+}

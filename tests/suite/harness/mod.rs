@@ -1,0 +1,55 @@
+//! Runs each case against the fake driver or the real one.
+//!
+//! | Variable | Effect |
+//! |---|---|
+//! | `HEAPLESS_CUDA_TEST_DRIVER=real` | uses the machine's driver; needs no file but this binary |
+//! | `HEAPLESS_CUDA_TEST_VALID_ONLY=1` | leaves out `invalid` cases, as compute-sanitizer needs |
+//! | `HEAPLESS_CUDA_TEST_TIMEOUT=SECONDS` | how long a case may take; 120 unless set |
+//! | `HEAPLESS_CUDA_TEST_FAKE=PATH` | the fake, if it is not beside this binary |
+//! | `HEAPLESS_CUDA_TEST_CASE=NAME` | runs that one case in this process, as a debugger needs |
+//!
+//! With the fake, each case has its own process, and fails if it ends with a violation or a live
+//! handle. With the real driver, cases take turns in one process, which keeps the first device's
+//! primary context alive, because starting either is slow.
+//!
+//! # Adding a case
+//!
+//! Write a function that returns `()` or a `Result`, and list it in its module. A new module goes
+//! in both lists of `main.rs`.
+//!
+//! ```ignore
+//! cases! {
+//!     a_copy_comes_back: both;
+//!     a_trap_is_sticky: both, isolated, invalid;
+//!     forgetting_a_transfer_leaks: fake, leaks;
+//! }
+//! ```
+//!
+//! The first word is `both`, `fake` or `gpu`; the others are the methods of [`Case`]. A case gets
+//! the driver from [`driver`], and before that may call [`pose_as`] or [`hide`]. [`fake`] steers
+//! and questions the fake. [`rerun`] and [`child`] start the same case again with a [`parameter`].
+//!
+//! # Adding a kernel
+//!
+//! Put its source in tests/kernels, run `ci/build-kernels`, name the image in [`kernels`], and give
+//! it a twin as tests/fake/src/lib.rs describes. That file also says how to add an export.
+
+// Not every build of the suite uses every tool.
+#![allow(dead_code, unused_imports)]
+
+#[macro_use]
+mod case;
+
+mod allocator;
+mod drivers;
+pub mod fake;
+pub mod kernels;
+mod process;
+pub mod raw;
+mod runner;
+
+pub use allocator::allocations_during;
+pub use case::{Case, Verdict, skip};
+pub use drivers::{driver, hide, is_fake, pose_as, try_driver};
+pub use process::{Rerun, child, parameter, rerun};
+pub use runner::main;
