@@ -1,7 +1,5 @@
 //! The fake and the harness catch what they claim to.
 
-use std::ptr::null_mut;
-
 use heapless_cuda::sys::*;
 
 use crate::harness::raw::{Bench, ok, out};
@@ -169,23 +167,7 @@ fn the_allocation_count_leaves_the_driver_out() {
     let bench = Bench::new(0);
     let nothing = bench.function(c"nothing");
     // SAFETY: the kernel takes nothing and does nothing.
-    let launch = || {
-        ok(unsafe {
-            cuLaunchKernel(
-                nothing,
-                1,
-                1,
-                1,
-                1,
-                1,
-                1,
-                0,
-                bench.stream,
-                null_mut(),
-                null_mut(),
-            )
-        })
-    };
+    let launch = || ok(unsafe { bench.launch(nothing, &[]) });
     assert_eq!(harness::allocations_during(launch), 0);
     assert_eq!(
         harness::allocations_during(|| drop(std::hint::black_box(Box::new(1)))),

@@ -109,8 +109,10 @@ impl Transfer {
 
 impl Fill {
     pub fn admit(self, s: &State, context: Id) -> Outcome<Work> {
-        valid(matches!(self.element, 1 | 2 | 4) && self.to.start % self.element as u64 == 0)?;
-        valid(self.rows <= 1 || self.to.pitch % self.element == 0)?;
+        valid(
+            matches!(self.element, 1 | 2 | 4) && self.to.start.is_multiple_of(self.element as u64),
+        )?;
+        valid(self.rows <= 1 || self.to.pitch.is_multiple_of(self.element))?;
         let width = self.width.saturating_mul(self.element);
         self.to.admit(s, width, self.rows, Access::From(context))?;
         Ok(Work::Fill(self))

@@ -24,6 +24,7 @@ pub fn driver() -> Driver {
     try_driver().unwrap_or_else(|error| panic!("{error}"))
 }
 
+#[allow(clippy::result_large_err)]
 pub fn try_driver() -> Result<Driver, LoadError> {
     let hidden = HIDDEN.lock().unwrap().clone();
     let driver = if !hidden.is_empty() {

@@ -68,7 +68,7 @@ exports!(
     ) -> Outcome {
         let properties = get(properties)?;
         let device = s.device_for(&properties)?;
-        valid(flags == 0 && size > 0 && size % GRANULARITY == 0)?;
+        valid(flags == 0 && size > 0 && size.is_multiple_of(GRANULARITY))?;
         require(size <= s.free_bytes(device), CUDA_ERROR_OUT_OF_MEMORY)?;
         let exportable =
             properties.requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;

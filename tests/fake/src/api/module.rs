@@ -60,7 +60,7 @@ impl JitOptions<'_> {
         };
         for (buffer, size, log) in logs {
             if let (Some(buffer), Some(size)) = (slot(buffer), slot(size)) {
-                // SAFETY: both slots are in the array, and `new` was promised a buffer of that size.
+                // SAFETY: both slots are in the array, and `new` was promised such a buffer.
                 unsafe {
                     let written = put_text(
                         (*buffer).cast(),
