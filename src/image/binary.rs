@@ -10,11 +10,6 @@ pub(super) fn range(bytes: &[u8], offset: u64, len: u64) -> Option<&[u8]> {
 /// so this compiles to one load.
 #[inline(always)]
 pub(super) fn field<const LEN: usize>(record: &[u8; LEN], offset: usize, width: usize) -> u64 {
-    let bytes = record
-        .get(offset..)
-        .and_then(|rest| rest.get(..width))
-        .unwrap_or_default();
-    bytes
-        .iter()
-        .rfold(0, |value, &byte| value << 8 | u64::from(byte))
+    let bytes = record.get(offset..).and_then(|rest| rest.get(..width)).unwrap_or_default();
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }

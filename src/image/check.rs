@@ -80,27 +80,19 @@ const fn check_batch(ptx: Ptx<'_>, kernels: &[Signature<'_>]) {
 #[track_caller]
 const fn check_kernel((name, names, types): Signature<'_>, kernel: Option<PtxKernel<'_>>) {
     let Some(kernel) = kernel else {
-        Message::about(name)
-            .text("its parameter list in the PTX cannot be read")
-            .panic();
+        Message::about(name).text("its parameter list in the PTX cannot be read").panic();
     };
     let mut params = kernel.params();
     if kernel.param_count() != types.len() {
         let mut message = Message::about(name);
-        message
-            .text("declared with ")
-            .count(types.len(), "parameter");
-        message
-            .text(", but the PTX takes ")
-            .number(kernel.param_count());
+        message.text("declared with ").count(types.len(), "parameter");
+        message.text(", but the PTX takes ").number(kernel.param_count());
         let mut separator = " (sizes in bytes: ";
         while let Some(param) = params.next_param() {
             message.text(separator).number(param.size());
             separator = ", ";
         }
-        message
-            .text(if kernel.param_count() > 0 { ")" } else { "" })
-            .panic();
+        message.text(if kernel.param_count() > 0 { ")" } else { "" }).panic();
     }
     let mut index = 0;
     while let Some(param) = params.next_param() {
@@ -108,20 +100,14 @@ const fn check_kernel((name, names, types): Signature<'_>, kernel: Option<PtxKer
         let clash = clash(declared, param);
         if declared.size != param.size() || clash.is_some() {
             let mut message = Message::about(name);
-            message
-                .text("parameter ")
-                .number(index + 1)
-                .text(" of ")
-                .number(types.len());
+            message.text("parameter ").number(index + 1).text(" of ").number(types.len());
             if index < names.len() {
                 message.text(", `").name(names[index].as_bytes()).text("`,");
             }
             message.text(" is declared as ");
             match clash {
                 Some(clash) if declared.size == param.size() => message.text(clash).panic(),
-                _ => message
-                    .count(declared.size, "byte")
-                    .text(", but the PTX takes "),
+                _ => message.count(declared.size, "byte").text(", but the PTX takes "),
             };
             message.number(param.size()).panic();
         }
@@ -146,10 +132,7 @@ const fn clash(declared: Declared, param: PtxParam) -> Option<&'static str> {
 const fn refuse_image(error: ImageError) -> ! {
     let (subject, detail, position) = error.parts();
     let mut message = Message::new();
-    message
-        .text("the embedded file is not usable PTX: ")
-        .text(subject)
-        .text(detail);
+    message.text("the embedded file is not usable PTX: ").text(subject).text(detail);
     if let Some(position) = position {
         message.number(position as usize);
     }
@@ -164,10 +147,7 @@ const fn refuse_name(ptx: Ptx<'_>, name: &str) -> ! {
     let (mut count, mut mangled) = (0, false);
     while let Ok(Some(entry)) = scanner.next_entry() {
         if count < LISTED {
-            message
-                .text(if count == 0 { "`" } else { ", `" })
-                .name(entry.name)
-                .text("`");
+            message.text(if count == 0 { "`" } else { ", `" }).name(entry.name).text("`");
         }
         mangled |= matches!(entry.name, [b'_', b'Z', ..]);
         count += 1;
@@ -194,10 +174,7 @@ impl Message {
     const NAME_LEN: usize = 160;
 
     const fn new() -> Self {
-        Self {
-            bytes: [0; 2048],
-            len: 0,
-        }
+        Self { bytes: [0; 2048], len: 0 }
     }
 
     const fn about(kernel: &str) -> Self {
@@ -234,10 +211,7 @@ impl Message {
     }
 
     const fn count(&mut self, count: usize, noun: &str) -> &mut Self {
-        self.number(count)
-            .text(" ")
-            .text(noun)
-            .text(if count == 1 { "" } else { "s" })
+        self.number(count).text(" ").text(noun).text(if count == 1 { "" } else { "s" })
     }
 
     #[track_caller]

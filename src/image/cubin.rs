@@ -59,9 +59,7 @@ fn table<const LEN: usize>(
     offset: u64,
     count: u64,
 ) -> Result<&[[u8; LEN]], ImageError> {
-    Ok(data(bytes, offset, count.saturating_mul(LEN as u64))?
-        .as_chunks()
-        .0)
+    Ok(data(bytes, offset, count.saturating_mul(LEN as u64))?.as_chunks().0)
 }
 
 struct Section {
@@ -115,23 +113,14 @@ impl<'a> Cubin<'a> {
         let mut count = field(header, 60, 2);
         if count == 0 {
             // A count too large for the header is kept in the first section.
-            count = table(bytes, offset, 1)?
-                .first()
-                .map_or(0, |first| Section::read(first).size);
+            count = table(bytes, offset, 1)?.first().map_or(0, |first| Section::read(first).size);
         }
-        Ok(Self {
-            bytes,
-            sections: table(bytes, offset, count)?,
-        })
+        Ok(Self { bytes, sections: table(bytes, offset, count)? })
     }
 
     fn section(&self, index: u64) -> Result<Section, ImageError> {
-        let record = usize::try_from(index)
-            .ok()
-            .and_then(|index| self.sections.get(index));
-        record
-            .map(Section::read)
-            .ok_or(Cause::CubinSections.error())
+        let record = usize::try_from(index).ok().and_then(|index| self.sections.get(index));
+        record.map(Section::read).ok_or(Cause::CubinSections.error())
     }
 
     /// The length of a string table. It ends in a NUL, so any name that starts inside it does too.
@@ -218,10 +207,7 @@ impl<'a> Cubin<'a> {
         // Version 8 of the ELF ABI moves the architecture to the second byte of the flags.
         let (number, specific) = match field(header, 8, 1) {
             ..8 => (flags & 0xff, flags & 0x800 != 0),
-            _ => (
-                flags >> 8 & 0xff,
-                flags & 0x8 != 0 || self.is_marked_specific(),
-            ),
+            _ => (flags >> 8 & 0xff, flags & 0x8 != 0 || self.is_marked_specific()),
         };
         Arch::new(number, Suffix::from_flags(specific, false))
     }
@@ -230,9 +216,6 @@ impl<'a> Cubin<'a> {
     fn is_marked_specific(&self) -> bool {
         let mut sections = self.sections.iter().map(Section::read);
         let compat = sections.find(|section| section.kind == SHT_CUDA_COMPAT);
-        matches!(
-            compat.map(|section| section.contents(self.bytes)),
-            Some(Ok([2, 9, 1, ..]))
-        )
+        matches!(compat.map(|section| section.contents(self.bytes)), Some(Ok([2, 9, 1, ..])))
     }
 }

@@ -56,22 +56,12 @@ pub(super) enum Cause {
 
 impl Cause {
     pub(super) const fn error(self) -> ImageError {
-        ImageError {
-            cause: self,
-            position: None,
-        }
+        ImageError { cause: self, position: None }
     }
 
     pub(super) const fn at(self, position: u64) -> ImageError {
-        let position = if position > u32::MAX as u64 {
-            u32::MAX
-        } else {
-            position as u32
-        };
-        ImageError {
-            cause: self,
-            position: Some(position),
-        }
+        let position = if position > u32::MAX as u64 { u32::MAX } else { position as u32 };
+        ImageError { cause: self, position: Some(position) }
     }
 }
 
@@ -109,10 +99,7 @@ impl ImageError {
             Cause::PtxCutInString => (PTX_CUT, "no `\"` closes the string on line "),
             Cause::PtxCutInBlock => (PTX_CUT, "no `}` closes the `{` on line "),
             Cause::PtxCutInDeclaration => (PTX_CUT, "it ends inside the declaration on line "),
-            Cause::PtxNul => (
-                PTX,
-                "the driver would stop reading at the NUL byte on line ",
-            ),
+            Cause::PtxNul => (PTX, "the driver would stop reading at the NUL byte on line "),
             Cause::PtxParams => ("cannot read the parameters of the PTX kernel at byte ", ""),
             Cause::CubinCut => ("the cubin is cut short: ", NEEDS),
             Cause::CubinHeader => (CUBIN, "its ELF header is not that of a 64-bit cubin"),

@@ -104,18 +104,14 @@ impl<'a> Image<'a> {
 
     /// Whether the driver must get the output of [`write_clean`](Self::write_clean) in place of
     /// these bytes. If not, they are binary or hold a terminating NUL.
-    #[allow(dead_code)]
     pub(crate) fn needs_copy(&self) -> bool {
         self.kind() == ImageKind::Ptx && !ptx::is_clean(self.bytes)
     }
 
     /// Writes the image as the driver wants it into `out`, which is one byte longer than the image.
-    #[allow(dead_code)]
     pub(crate) fn write_clean(&self, out: &mut [u8]) {
         let source = self.bytes.iter().chain(&[0]);
-        out.iter_mut()
-            .zip(source)
-            .for_each(|(to, from)| *to = *from);
+        out.iter_mut().zip(source).for_each(|(to, from)| *to = *from);
         if self.kind() == ImageKind::Ptx {
             clean_in_place(out);
         }

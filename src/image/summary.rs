@@ -33,17 +33,11 @@ pub(super) struct Arch {
 }
 
 impl Arch {
-    pub(super) const UNKNOWN: Self = Self {
-        number: 0,
-        suffix: Suffix::None,
-    };
+    pub(super) const UNKNOWN: Self = Self { number: 0, suffix: Suffix::None };
 
     pub(super) const fn new(number: u64, suffix: Suffix) -> Self {
         match number {
-            1..=255 => Self {
-                number: number as u8,
-                suffix,
-            },
+            1..=255 => Self { number: number as u8, suffix },
             _ => Self::UNKNOWN,
         }
     }
@@ -70,11 +64,7 @@ struct ArchList {
 }
 
 impl ArchList {
-    const EMPTY: Self = Self {
-        numbers: [0; 8],
-        specific: 0,
-        family: 0,
-    };
+    const EMPTY: Self = Self { numbers: [0; 8], specific: 0, family: 0 };
 
     /// Every slot, with [`Arch::UNKNOWN`] for a free one.
     fn slots(self) -> [Arch; 8] {
@@ -94,11 +84,7 @@ impl ArchList {
         let mut bit = 1u8;
         for (number, &held) in self.numbers.iter_mut().zip(&old.slots()) {
             let newer = held.max(arch);
-            arch = if held == arch {
-                Arch::UNKNOWN
-            } else {
-                held.min(arch)
-            };
+            arch = if held == arch { Arch::UNKNOWN } else { held.min(arch) };
             *number = newer.number;
             match newer.suffix {
                 Suffix::None => {}
@@ -127,12 +113,7 @@ static_assertions::const_assert!(size_of::<Summary>() <= 16);
 
 impl Summary {
     pub(super) const fn empty(kind: ImageKind) -> Self {
-        Self {
-            kind,
-            ptx: None,
-            code: ArchList::EMPTY,
-            has_older_code: false,
-        }
+        Self { kind, ptx: None, code: ArchList::EMPTY, has_older_code: false }
     }
 
     pub(super) fn cubin(arch: Arch) -> Self {
@@ -163,12 +144,20 @@ impl Summary {
         }
     }
 
+    /// Whether the target of the image's PTX, if it has any, admits a GPU such as `sm_90`.
+    pub(crate) fn ptx_suits(&self, sm: u32) -> bool {
+        self.ptx.is_none_or(|(target, _)| {
+            let number = u32::from(target.number);
+            match target.suffix {
+                Suffix::None => number <= sm,
+                Suffix::Specific => number == sm,
+                Suffix::Family => number <= sm && number / 10 == sm / 10,
+            }
+        })
+    }
+
     fn write_code(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut separator = if self.has_older_code {
-            "older GPUs, "
-        } else {
-            ""
-        };
+        let mut separator = if self.has_older_code { "older GPUs, " } else { "" };
         let slots = self.code.slots();
         for arch in slots.iter().rev().filter(|&&arch| arch != Arch::UNKNOWN) {
             f.write_str(separator)?;

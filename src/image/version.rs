@@ -49,30 +49,18 @@ impl PtxVersion {
     /// A version as a file states it. An absurd one stays too new for every driver.
     pub(super) const fn saturating(major: u64, minor: u64) -> Self {
         const fn narrow(number: u64) -> u8 {
-            if number > u8::MAX as u64 {
-                u8::MAX
-            } else {
-                number as u8
-            }
+            if number > u8::MAX as u64 { u8::MAX } else { number as u8 }
         }
         Self::new(narrow(major), narrow(minor))
     }
 
     /// The newest PTX that a driver for this CUDA release reads, if the release is a known one.
-    #[allow(dead_code)]
     pub(crate) fn newest_for(cuda_major: u32, cuda_minor: u32) -> Option<Self> {
-        let cuda = (
-            u8::try_from(cuda_major).ok()?,
-            u8::try_from(cuda_minor).ok()?,
-        );
-        RELEASES
-            .iter()
-            .find(|(release, _)| *release == cuda)
-            .map(|&(_, ptx)| ptx)
+        let cuda = (u8::try_from(cuda_major).ok()?, u8::try_from(cuda_minor).ok()?);
+        RELEASES.iter().find(|(release, _)| *release == cuda).map(|&(_, ptx)| ptx)
     }
 
     /// The oldest supported CUDA release that reads this version, if a known one does.
-    #[allow(dead_code)]
     pub(crate) fn first_cuda(self) -> Option<(u32, u32)> {
         let &((major, minor), _) = RELEASES.iter().find(|(_, ptx)| *ptx >= self)?;
         Some((major.into(), minor.into()))

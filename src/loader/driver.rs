@@ -132,7 +132,6 @@ impl Driver {
     }
 
     /// The proof, for code that holds something which only a loaded driver can have made.
-    #[allow(dead_code)]
     pub(crate) const fn assume_loaded() -> Self {
         Self(())
     }

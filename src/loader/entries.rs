@@ -120,11 +120,7 @@ impl Entries {
     }
 
     fn check_same_as(&self, loaded: &published::Loaded) -> Result<(), Cause> {
-        if loaded.fingerprint == self.fingerprint() {
-            Ok(())
-        } else {
-            Err(Cause::AnotherIsLoaded)
-        }
+        if loaded.fingerprint == self.fingerprint() { Ok(()) } else { Err(Cause::AnotherIsLoaded) }
     }
 
     /// A hash of every address, so that a resolver which replaces one function counts as another

@@ -72,22 +72,14 @@ impl LoadError {
         // The error names the file already, and a long name would crowd out the reason.
         let reason = message.strip_prefix(path);
         let reason = reason.and_then(|reason| reason.strip_prefix(b": "));
-        Self {
-            message: Text::line_from(reason.unwrap_or(message)),
-            ..Cause::Refused.into()
-        }
+        Self { message: Text::line_from(reason.unwrap_or(message)), ..Cause::Refused.into() }
     }
 }
 
 #[doc(hidden)]
 impl From<Cause> for LoadError {
     fn from(cause: Cause) -> Self {
-        Self {
-            cause,
-            version: None,
-            path: Text::EMPTY,
-            message: Text::EMPTY,
-        }
+        Self { cause, version: None, path: Text::EMPTY, message: Text::EMPTY }
     }
 }
 

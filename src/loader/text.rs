@@ -14,10 +14,7 @@ pub(super) struct Text<const N: usize> {
 impl<const N: usize> Text<N> {
     pub(super) const EMPTY: Self = {
         assert!(CUT.len() < N && N <= u8::MAX as usize);
-        Self {
-            bytes: [0; N],
-            len: 0,
-        }
+        Self { bytes: [0; N], len: 0 }
     };
 
     /// `bytes`, or as much of their end as fits, starting at a whole character.

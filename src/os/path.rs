@@ -15,10 +15,7 @@ pub(crate) struct CPath {
 }
 
 impl CPath {
-    pub(crate) const EMPTY: Self = Self {
-        bytes: [0; CAPACITY],
-        len: 0,
-    };
+    pub(crate) const EMPTY: Self = Self { bytes: [0; CAPACITY], len: 0 };
 
     /// The concatenation of `parts`.
     pub(crate) fn new(parts: &[&[u8]]) -> Result<Self, OsError> {

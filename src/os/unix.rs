@@ -14,23 +14,14 @@ struct Numbers {
 }
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
-const NUMBERS: Numbers = Numbers {
-    open_flags: 0x800 | 0x100 | 0x8_0000,
-    clock_monotonic: 1,
-    name_too_long: 36,
-};
+const NUMBERS: Numbers =
+    Numbers { open_flags: 0x800 | 0x100 | 0x8_0000, clock_monotonic: 1, name_too_long: 36 };
 #[cfg(target_vendor = "apple")]
-const NUMBERS: Numbers = Numbers {
-    open_flags: 0x4 | 0x2_0000 | 0x100_0000,
-    clock_monotonic: 6,
-    name_too_long: 63,
-};
+const NUMBERS: Numbers =
+    Numbers { open_flags: 0x4 | 0x2_0000 | 0x100_0000, clock_monotonic: 6, name_too_long: 63 };
 #[cfg(target_os = "freebsd")]
-const NUMBERS: Numbers = Numbers {
-    open_flags: 0x4 | 0x8000 | 0x10_0000,
-    clock_monotonic: 4,
-    name_too_long: 63,
-};
+const NUMBERS: Numbers =
+    Numbers { open_flags: 0x4 | 0x8000 | 0x10_0000, clock_monotonic: 4, name_too_long: 63 };
 
 const EINTR: c_int = 4;
 const SEEK_END: c_int = 2;
@@ -58,10 +49,7 @@ unsafe extern "C" {
     fn clock_gettime(clock: c_int, time: *mut Timespec) -> c_int;
     fn nanosleep(wanted: *const Timespec, left: *mut Timespec) -> c_int;
     #[cfg_attr(target_os = "android", link_name = "__errno")]
-    #[cfg_attr(
-        any(target_vendor = "apple", target_os = "freebsd"),
-        link_name = "__error"
-    )]
+    #[cfg_attr(any(target_vendor = "apple", target_os = "freebsd"), link_name = "__error")]
     safe fn __errno_location() -> *mut c_int;
 }
 

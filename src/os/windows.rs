@@ -143,11 +143,7 @@ impl File {
     }
 
     pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize, OsError> {
-        let mut at = Overlapped {
-            internal: [0; 2],
-            offset,
-            event: null_mut(),
-        };
+        let mut at = Overlapped { internal: [0; 2], offset, event: null_mut() };
         let count = buffer.len().min(MAX_READ) as u32;
         let mut read = 0;
         // SAFETY: `buffer` has room for `count` bytes. The handle is synchronous, so nothing is

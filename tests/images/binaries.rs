@@ -13,9 +13,7 @@ const RELA: usize = 4;
 const ENTRY: usize = 16;
 
 fn get(bytes: &[u8], offset: usize, width: usize) -> usize {
-    bytes[offset..][..width]
-        .iter()
-        .rfold(0, |value, &byte| value << 8 | usize::from(byte))
+    bytes[offset..][..width].iter().rfold(0, |value, &byte| value << 8 | usize::from(byte))
 }
 
 fn with(bytes: &[u8], offset: usize, width: usize, value: usize) -> Vec<u8> {
@@ -26,10 +24,7 @@ fn with(bytes: &[u8], offset: usize, width: usize, value: usize) -> Vec<u8> {
 
 /// Where the header of `CUBIN`'s first section of this type is.
 fn section(kind: usize) -> usize {
-    (get(CUBIN, 40, 8)..)
-        .step_by(64)
-        .find(|at| get(CUBIN, at + 4, 4) == kind)
-        .unwrap()
+    (get(CUBIN, 40, 8)..).step_by(64).find(|at| get(CUBIN, at + 4, 4) == kind).unwrap()
 }
 
 fn contents(kind: usize) -> usize {
@@ -40,18 +35,8 @@ fn contents(kind: usize) -> usize {
 fn fatbin_of(entries: &[(usize, usize)]) -> Vec<u8> {
     let mut bytes = with(&FATBIN[..ENTRY], 8, 8, 64 * entries.len());
     for &(kind, arch) in entries {
-        let fields = [
-            (0, 2, kind),
-            (4, 4, 64),
-            (26, 2, 8),
-            (28, 4, arch),
-            (40, 8, 0x8000),
-        ];
-        bytes.extend(
-            fields
-                .iter()
-                .fold(vec![0; 64], |entry, f| with(&entry, f.0, f.1, f.2)),
-        );
+        let fields = [(0, 2, kind), (4, 4, 64), (26, 2, 8), (28, 4, arch), (40, 8, 0x8000)];
+        bytes.extend(fields.iter().fold(vec![0; 64], |entry, f| with(&entry, f.0, f.1, f.2)));
     }
     bytes
 }
@@ -62,14 +47,7 @@ fn each_binary_says_what_it_holds() {
         let image = Image::parse(bytes).unwrap();
         assert_eq!(image.to_string(), description);
         let is_cubin = description.starts_with("cubin");
-        assert_eq!(
-            image.kind(),
-            if is_cubin {
-                ImageKind::Cubin
-            } else {
-                ImageKind::Fatbin
-            }
-        );
+        assert_eq!(image.kind(), if is_cubin { ImageKind::Cubin } else { ImageKind::Fatbin });
         let version = description.contains("PTX").then_some(PtxVersion::new(9, 0));
         assert_eq!(image.summary().ptx_version(), version);
         assert!(image.ptx().is_none());
@@ -79,10 +57,7 @@ fn each_binary_says_what_it_holds() {
 #[test]
 fn a_binary_cut_at_any_length_is_refused_as_cut_short() {
     for (bytes, description) in BINARIES {
-        let words = format!(
-            "the {} is cut short",
-            description.split(' ').next().unwrap()
-        );
+        let words = format!("the {} is cut short", description.split(' ').next().unwrap());
         for len in 1..bytes.len() {
             assert_refused(&bytes[..len], Truncated, &words);
         }
@@ -107,20 +82,9 @@ fn a_cubin_whose_second_half_was_never_written_is_refused() {
 #[test]
 fn a_cubin_that_points_past_its_end_is_refused() {
     let segment = get(CUBIN, 32, 8);
-    for offset in [
-        32,
-        40,
-        segment + 8,
-        segment + 32,
-        section(1) + 24,
-        section(1) + 32,
-    ] {
+    for offset in [32, 40, segment + 8, segment + 32, section(1) + 24, section(1) + 32] {
         for value in [CUBIN.len(), usize::MAX] {
-            assert_refused(
-                &with(CUBIN, offset, 8, value),
-                Truncated,
-                "the cubin is cut short",
-            );
+            assert_refused(&with(CUBIN, offset, 8, value), Truncated, "the cubin is cut short");
         }
     }
 }
@@ -150,12 +114,7 @@ fn a_cubin_that_contradicts_itself_is_refused_by_part() {
 fn a_cubin_may_keep_its_section_count_in_the_first_section() {
     let first = get(CUBIN, 40, 8);
     let bytes = with(&with(CUBIN, first + 32, 8, get(CUBIN, 60, 2)), 60, 2, 0);
-    let bytes = with(
-        &with(&bytes, first + 40, 4, get(CUBIN, 62, 2)),
-        62,
-        2,
-        0xffff,
-    );
+    let bytes = with(&with(&bytes, first + 40, 4, get(CUBIN, 62, 2)), 62, 2, 0xffff);
     assert_eq!(Image::parse(&bytes).unwrap().to_string(), "cubin for sm_90");
 }
 
@@ -166,17 +125,9 @@ fn a_fatbin_entry_that_points_outside_itself_is_refused() {
             let broken = with(bytes, ENTRY + offset, width, bytes.len());
             assert_refused(&broken, Damaged, "out of bounds in entry 1");
         }
-        assert_refused(
-            &with(bytes, ENTRY + 4, 4, 0),
-            Damaged,
-            "out of bounds in entry 1",
-        );
+        assert_refused(&with(bytes, ENTRY + 4, 4, 0), Damaged, "out of bounds in entry 1");
         assert_refused(&with(bytes, 6, 2, 0), Damaged, "impossible size");
-        assert_refused(
-            &with(bytes, 8, 8, usize::MAX),
-            Truncated,
-            "the fatbin is cut short",
-        );
+        assert_refused(&with(bytes, 8, 8, usize::MAX), Truncated, "the fatbin is cut short");
         assert_refused(&with(bytes, 8, 8, 0), Empty, "no entries");
     }
 }
@@ -185,29 +136,16 @@ fn a_fatbin_entry_that_points_outside_itself_is_refused() {
 fn a_broken_cubin_inside_a_fatbin_is_refused() {
     let cubin = ENTRY + get(FATBIN, ENTRY + 4, 4);
     for offset in [cubin, cubin + 40] {
-        assert_refused(
-            &with(FATBIN, offset, 4, FATBIN.len()),
-            Damaged,
-            "broken cubin in entry 1",
-        );
+        assert_refused(&with(FATBIN, offset, 4, FATBIN.len()), Damaged, "broken cubin in entry 1");
     }
 }
 
 #[test]
 fn a_fatbin_summary_keeps_the_newest_code_and_the_most_portable_ptx() {
     let describe = |entries: &[_]| Image::parse(&fatbin_of(entries)).unwrap().to_string();
-    assert_eq!(
-        describe(&[(2, 90), (2, 80), (2, 90)]),
-        "fatbin with code for sm_80, sm_90"
-    );
-    assert_eq!(
-        describe(&[(1, 90), (1, 75), (1, 80)]),
-        "fatbin with PTX 8.0 for sm_75"
-    );
-    assert_eq!(
-        describe(&[(8, 90)]),
-        "fatbin with neither machine code nor PTX"
-    );
+    assert_eq!(describe(&[(2, 90), (2, 80), (2, 90)]), "fatbin with code for sm_80, sm_90");
+    assert_eq!(describe(&[(1, 90), (1, 75), (1, 80)]), "fatbin with PTX 8.0 for sm_75");
+    assert_eq!(describe(&[(8, 90)]), "fatbin with neither machine code nor PTX");
     assert_eq!(
         describe(&[120, 50, 60, 70, 75, 80, 86, 89, 90, 100].map(|arch| (2, arch))),
         "fatbin with code for older GPUs, sm_70, sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120"

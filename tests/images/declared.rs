@@ -19,10 +19,7 @@ const NAMES: &[&str] = &["y", "x", "a", "n"];
 
 const _: () = assert_declared(
     SHAPES,
-    &[
-        ("nothing", &[], &[]),
-        ("saxpy", NAMES, &[POINTER, POINTER, F32, U32]),
-    ],
+    &[("nothing", &[], &[]), ("saxpy", NAMES, &[POINTER, POINTER, F32, U32])],
 );
 
 /// The complaint about one declaration, or the empty string.
@@ -70,16 +67,8 @@ fn each_class_matches_what_it_may() {
         let ptx = module(&format!(".entry k(.param {param}) {{}}"));
         let passes = |size, class| complaint(&ptx, "k", &[declared(size, class)]).is_empty();
         let classes = [Integer, Float, Pointer, Opaque];
-        assert_eq!(
-            classes.map(|class| passes(size, class)),
-            accepted,
-            "{param}"
-        );
-        assert_eq!(
-            classes.map(|class| passes(size * 2, class)),
-            [false; 4],
-            "{param}"
-        );
+        assert_eq!(classes.map(|class| passes(size, class)), accepted, "{param}");
+        assert_eq!(classes.map(|class| passes(size * 2, class)), [false; 4], "{param}");
     }
 }
 
@@ -87,10 +76,7 @@ fn each_class_matches_what_it_may() {
 fn a_misspelt_name_lists_those_that_exist() {
     let message = complaint(SHAPES, "saxyp", &[]);
     assert!(message.starts_with("kernel `saxyp`: the PTX has no kernel of this name; it has `"));
-    assert!(
-        message.contains("`saxpy`") && message.contains("extern \"C\""),
-        "{message}"
-    );
+    assert!(message.contains("`saxpy`") && message.contains("extern \"C\""), "{message}");
     assert!(complaint(SYNTAX, "helper", &[]).ends_with("`pointers` and 2 more"));
     assert!(complaint(&module(""), "k", &[]).ends_with("none at all"));
 }

@@ -36,10 +36,7 @@ pub const BINARIES: [(&[u8], &str); 7] = [
     (fixture!("triton.cubin"), "cubin for sm_90a"),
     (fixture!("relocatable.cubin"), "cubin for sm_100a"),
     (fixture!("linked.cubin"), "cubin for sm_100a"),
-    (
-        FATBIN,
-        "fatbin with code for sm_80, sm_90 and PTX 9.0 for sm_90",
-    ),
+    (FATBIN, "fatbin with code for sm_80, sm_90 and PTX 9.0 for sm_90"),
     (ZSTD_FATBIN, "fatbin with code for sm_90a, sm_100f"),
     (fixture!("lz4.fatbin"), "fatbin with PTX 9.0 for sm_80"),
 ];

@@ -47,9 +47,7 @@ pub fn listing(ptx: Ptx<'_>, compute_major: u32) -> Vec<String> {
     let mut lines = Vec::new();
     for kernel in ptx.kernels().flatten() {
         let params = kernel.params_on(compute_major);
-        let layout: String = params
-            .map(|p| format!(" {}:{}", p.offset(), p.size()))
-            .collect();
+        let layout: String = params.map(|p| format!(" {}:{}", p.offset(), p.size())).collect();
         lines.push(format!("{}{layout}", kernel.name()));
     }
     lines.sort();

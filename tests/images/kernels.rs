@@ -31,14 +31,8 @@ fn ptx_says_its_version_and_target() {
     for (text, description) in [
         (SHAPES, "PTX 9.0 for sm_80"),
         (b".version 8.7\n.target sm_90a, debug", "PTX 8.7 for sm_90a"),
-        (
-            b"# 1 \"k.ptx\"\n.version 10.12 .target sm_100f",
-            "PTX 10.12 for sm_100f",
-        ),
-        (
-            b".version 999.0 .target sm_9999",
-            "PTX 255.0 for an unknown GPU",
-        ),
+        (b"# 1 \"k.ptx\"\n.version 10.12 .target sm_100f", "PTX 10.12 for sm_100f"),
+        (b".version 999.0 .target sm_9999", "PTX 255.0 for an unknown GPU"),
     ] {
         assert_eq!(Image::parse(text).unwrap().to_string(), description);
     }
@@ -47,25 +41,11 @@ fn ptx_says_its_version_and_target() {
 #[test]
 fn classes_follow_the_declared_types() {
     let classes = |text, name| -> Vec<_> {
-        read(text)
-            .find(name)
-            .unwrap()
-            .params()
-            .map(|param| param.class())
-            .collect()
+        read(text).find(name).unwrap().params().map(|param| param.class()).collect()
     };
-    assert_eq!(
-        classes(SYNTAX, "types"),
-        [Integer, Float, Untyped, Untyped, Float, Integer]
-    );
-    assert_eq!(
-        classes(SYNTAX, "arrays")[3..],
-        [Untyped, Untyped, Untyped, Integer]
-    );
-    assert_eq!(
-        classes(TRITON, "scale"),
-        [Pointer, Float, Integer, Pointer, Pointer]
-    );
+    assert_eq!(classes(SYNTAX, "types"), [Integer, Float, Untyped, Untyped, Float, Integer]);
+    assert_eq!(classes(SYNTAX, "arrays")[3..], [Untyped, Untyped, Untyped, Integer]);
+    assert_eq!(classes(TRITON, "scale"), [Pointer, Float, Integer, Pointer, Pointer]);
 }
 
 #[test]
@@ -98,17 +78,11 @@ fn an_unreadable_list_is_never_guessed_and_hides_no_other_kernel() {
         "(.param .b8 a[99999999999999999999999])",
         "<int>(.param .u32 a)",
     ] {
-        let text = module(&format!(
-            ".entry bad{list} {{}}\n.entry good(.param .u8 a) {{}}"
-        ));
+        let text = module(&format!(".entry bad{list} {{}}\n.entry good(.param .u8 a) {{}}"));
         let ptx = read(&text);
         let error = ptx.kernels().next().unwrap().expect_err(list);
         assert_eq!(error.kind(), ImageErrorKind::UnreadableParams);
-        assert!(
-            error
-                .to_string()
-                .ends_with(&format!("at byte {}", crate::HEADER.len()))
-        );
+        assert!(error.to_string().ends_with(&format!("at byte {}", crate::HEADER.len())));
         assert!(ptx.find("bad").is_none());
         assert_eq!(listing(ptx, 8), ["good 0:1"]);
     }
@@ -133,9 +107,7 @@ fn ptx_as_people_save_it_reads_like_the_clean_file() {
 #[test]
 fn the_reader_gives_the_same_answer_at_compile_time() {
     const LAST: (usize, usize) = {
-        let Ok(ptx) = Ptx::new(SHAPES) else {
-            panic!("not PTX")
-        };
+        let Ok(ptx) = Ptx::new(SHAPES) else { panic!("not PTX") };
         let mut params = ptx.find("structs").unwrap().params();
         let mut last = (0, 0);
         while let Some(param) = params.next_param() {
@@ -143,11 +115,6 @@ fn the_reader_gives_the_same_answer_at_compile_time() {
         }
         last
     };
-    let last = read(SHAPES)
-        .find("structs")
-        .unwrap()
-        .params()
-        .last()
-        .unwrap();
+    let last = read(SHAPES).find("structs").unwrap().params().last().unwrap();
     assert_eq!(LAST, (last.offset(), last.size()));
 }

@@ -20,9 +20,6 @@ fn module(body: &str) -> Vec<u8> {
 #[track_caller]
 fn assert_refused(bytes: &[u8], kind: ImageErrorKind, words: &str) {
     let error: ImageError = Image::parse(bytes).expect_err(words);
-    assert!(
-        error.to_string().contains(words),
-        "expected `{words}` in: {error}"
-    );
+    assert!(error.to_string().contains(words), "expected `{words}` in: {error}");
     assert_eq!(error.kind(), kind, "{error}");
 }

@@ -31,10 +31,7 @@ fn mutated_images_keep_the_readers_consistent() {
             accepted += usize::from(Image::parse(&bytes).is_ok());
         }
     }
-    assert!(
-        (360..3240).contains(&accepted),
-        "both outcomes are exercised: {accepted}"
-    );
+    assert!((360..3240).contains(&accepted), "both outcomes are exercised: {accepted}");
 }
 
 #[test]
@@ -43,22 +40,15 @@ fn token_soup_keeps_the_readers_consistent() {
     let tokens: Vec<_> = tokens.split(' ').collect();
     let mut rng = Rng::with_seed(2);
     for _ in 0..20_000 {
-        let soup: Vec<_> = (0..rng.usize(..24))
-            .map(|_| *rng.choice(&tokens).unwrap())
-            .collect();
+        let soup: Vec<_> = (0..rng.usize(..24)).map(|_| *rng.choice(&tokens).unwrap()).collect();
         invariants::check(&module(&soup.join(" ")));
     }
 }
 
 #[test]
 fn random_lists_are_laid_out_like_a_c_struct_however_they_are_spaced() {
-    const TYPES: [(&str, usize); 5] = [
-        (".u8", 1),
-        (".f16", 2),
-        (".s32", 4),
-        (".f64", 8),
-        (".b128", 16),
-    ];
+    const TYPES: [(&str, usize); 5] =
+        [(".u8", 1), (".f16", 2), (".s32", 4), (".f64", 8), (".b128", 16)];
     const GAPS: [&str; 5] = [" ", "\t", "\r\n", "/* .entry x(){ */", "// ) \" }\r"];
     let mut rng = Rng::with_seed(3);
     for _ in 0..1000 {
@@ -66,27 +56,16 @@ fn random_lists_are_laid_out_like_a_c_struct_however_they_are_spaced() {
         for index in 0..rng.usize(..12) {
             let (name, size) = rng.choice(TYPES).unwrap();
             let (align, count) = (1 << rng.u8(..5), rng.usize(1..4));
-            let array = if count > 1 {
-                format!("[ {count} ]")
-            } else {
-                String::new()
-            };
+            let array = if count > 1 { format!("[ {count} ]") } else { String::new() };
             declarations.push(format!(".param .align {align} {name} p{index} {array}"));
             let offset = end.next_multiple_of(size.max(align));
             expected += &format!(" {offset}:{}", size * count);
             end = offset + size * count;
         }
         let text = format!(".entry k ( {} ) {{ }}", declarations.join(" , "));
-        let text: String = text
-            .split(' ')
-            .flat_map(|t| [t, rng.choice(GAPS).unwrap()])
-            .collect();
+        let text: String = text.split(' ').flat_map(|t| [t, rng.choice(GAPS).unwrap()]).collect();
         let bytes = module(&text);
         let ptx = Image::parse(&bytes).unwrap().ptx().unwrap();
-        assert_eq!(
-            invariants::listing(ptx, rng.u32(5..13)),
-            [expected],
-            "{text}"
-        );
+        assert_eq!(invariants::listing(ptx, rng.u32(5..13)), [expected], "{text}");
     }
 }

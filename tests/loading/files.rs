@@ -71,17 +71,11 @@ fn the_loaders_own_words_are_kept() {
 
 fn a_long_loader_message_is_cut_between_characters() {
     for start in ["a", "ab", "abc"] {
-        let name = format!(
-            "-Dsomething_that_nothing_defines={start}{}",
-            "語".repeat(80)
-        );
+        let name = format!("-Dsomething_that_nothing_defines={start}{}", "語".repeat(80));
         let flags = vec!["-DNEEDS_SOMETHING", name.leak()].leak();
         let error = load_from(Library { flags, ..GOOD }.at("needy.so")).unwrap_err();
         let message = error.loader_message().unwrap();
-        assert!(
-            message.ends_with("語...") && message.len() <= 160,
-            "{message}"
-        );
+        assert!(message.ends_with("語...") && message.len() <= 160, "{message}");
     }
 }
 
@@ -110,8 +104,5 @@ fn a_bare_name_is_a_file_in_the_working_directory() {
     let error = load_from("libcuda.so.1").unwrap_err();
     assert_eq!(error.verdict(), Verdict::NoDriver);
     let path = GOOD.at("libcuda.so.1");
-    assert_eq!(
-        load_from("libcuda.so.1").unwrap().path(),
-        Some(bytes(&path))
-    );
+    assert_eq!(load_from("libcuda.so.1").unwrap().path(), Some(bytes(&path)));
 }

@@ -44,10 +44,7 @@ fn in_child(case: Case) -> Result<(), Failed> {
     let ours = ["a", "b", "c"].map(|name| folder.join(name).display().to_string());
     let output = Command::new(env::current_exe()?)
         .env(CASE, case.name)
-        .env(
-            "LD_LIBRARY_PATH",
-            Vec::from_iter(front.chain(ours)).join(":"),
-        )
+        .env("LD_LIBRARY_PATH", Vec::from_iter(front.chain(ours)).join(":"))
         .current_dir(&folder)
         .output()?;
     fs::remove_dir_all(&folder)?;

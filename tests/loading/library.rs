@@ -16,29 +16,11 @@ pub struct Library {
     pub flags: &'static [&'static str],
 }
 
-pub const GOOD: Library = Library {
-    version: 12040,
-    version_result: 0,
-    init_result: 0,
-    flags: &[],
-};
-pub const NEWER: Library = Library {
-    version: 13000,
-    ..GOOD
-};
-pub const OLD: Library = Library {
-    version: 11070,
-    ..GOOD
-};
-pub const STUB: Library = Library {
-    version_result: 34,
-    init_result: 34,
-    ..GOOD
-};
-pub const NO_DEVICE: Library = Library {
-    init_result: 100,
-    ..GOOD
-};
+pub const GOOD: Library = Library { version: 12040, version_result: 0, init_result: 0, flags: &[] };
+pub const NEWER: Library = Library { version: 13000, ..GOOD };
+pub const OLD: Library = Library { version: 11070, ..GOOD };
+pub const STUB: Library = Library { version_result: 34, init_result: 34, ..GOOD };
+pub const NO_DEVICE: Library = Library { init_result: 100, ..GOOD };
 
 impl Library {
     pub fn at(self, name: impl AsRef<Path>) -> PathBuf {
@@ -49,10 +31,7 @@ impl Library {
             .arg(format!("-DVERSION_RESULT={}", self.version_result))
             .arg(format!("-DINIT_RESULT={}", self.init_result))
             .args(self.flags)
-            .arg(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/tests/loading/library.c"
-            ))
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/loading/library.c"))
             .arg("-o")
             .arg(&path)
             .status();
@@ -77,13 +56,7 @@ pub fn for_another_machine(contents: &mut Vec<u8>) {
 
 pub fn pipe(name: &str) -> PathBuf {
     let path = place(name);
-    assert!(
-        Command::new("mkfifo")
-            .arg(&path)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
     path
 }
 

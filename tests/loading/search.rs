@@ -101,11 +101,7 @@ fn broken_files_do_not_hide_a_driver() {
 
 fn a_stub_that_tells_a_version_does_not_hide_a_driver() {
     let init_result = 34;
-    let stub = Library {
-        init_result,
-        ..GOOD
-    }
-    .at("a/libcuda.so.1");
+    let stub = Library { init_result, ..GOOD }.at("a/libcuda.so.1");
     assert_fails(Verdict::Stub, Some(&stub));
     assert_loads(&NEWER.at("b/libcuda.so.1"));
 }

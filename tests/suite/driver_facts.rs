@@ -88,10 +88,7 @@ fn every_kind_of_image_has_the_same_parameters_and_globals() {
         // SAFETY: the image is whole, and the module is unloaded after its last use.
         unsafe {
             let module = load(image).unwrap();
-            assert_eq!(
-                parameters(module, c"mixed"),
-                [(0, 1), (16, 16), (32, 2), (40, 8), (48, 8)]
-            );
+            assert_eq!(parameters(module, c"mixed"), [(0, 1), (16, 16), (32, 2), (40, 8), (48, 8)]);
             assert_eq!(parameters(module, c"echo_4096_bytes"), [(0, 8), (8, 4088)]);
             assert_eq!(parameters(module, c"echo_128").len(), 128);
             // Not 64: it is the address in the constant bank that is aligned.
@@ -101,14 +98,8 @@ fn every_kind_of_image_has_the_same_parameters_and_globals() {
                 |name: &CStr| out(|function| cuModuleGetFunction(function, module, name.as_ptr()));
             let attribute =
                 |name, attribute| out(|value| cuFuncGetAttribute(value, attribute, function(name)));
-            assert_eq!(
-                attribute(c"bounded", CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-                64
-            );
-            assert_eq!(
-                attribute(c"reverse_static", CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-                1024
-            );
+            assert_eq!(attribute(c"bounded", CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), 64);
+            assert_eq!(attribute(c"reverse_static", CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES), 1024);
 
             ok(bench.launch(function(c"read_globals"), &[bench.memory]));
             assert_eq!(bench.read(), [7, 1, 2, 3, 4]);
@@ -126,10 +117,7 @@ fn a_bad_image_has_its_own_code() {
     assert_eq!(code(format!("\u{feff}{BASIC_PTX}").as_bytes()), 200);
     assert_eq!(code(format!("{BASIC_PTX}// caf\u{e9}\n").as_bytes()), 218);
     assert_eq!(code(BASIC_PTX.replace("ret;", "garbage;").as_bytes()), 218);
-    assert_eq!(
-        code(BASIC_PTX.replace(".version 7.8", ".version 9.9").as_bytes()),
-        222
-    );
+    assert_eq!(code(BASIC_PTX.replace(".version 7.8", ".version 9.9").as_bytes()), 222);
     assert_eq!(code(BASIC_SM_80_CUBIN), 209);
 }
 
@@ -148,10 +136,7 @@ fn a_library_reports_a_bad_image_late() {
 fn a_kernel_of_a_library_launches_but_is_no_function() {
     need_sm_90_and_cuda_12_4();
     let bench = Bench::new(0);
-    let (text, name) = (
-        CString::new(LONG_NAME_PTX).unwrap(),
-        CString::new(long_name()).unwrap(),
-    );
+    let (text, name) = (CString::new(LONG_NAME_PTX).unwrap(), CString::new(long_name()).unwrap());
     // SAFETY: the text ends with a NUL, and the kernel stores one word.
     unsafe {
         let library = library(text.as_bytes_with_nul());
@@ -167,12 +152,9 @@ fn a_kernel_of_a_library_launches_but_is_no_function() {
 fn a_bad_shape_is_a_bare_invalid_value() {
     let bench = Bench::new(0);
     let nothing = bench.function(c"nothing");
-    for (x, y, block, shared) in [
-        (0, 1, 1, 0),
-        (1, 70_000, 1, 0),
-        (1, 1, 2048, 0),
-        (1, 1, 1, 65536),
-    ] {
+    for (x, y, block, shared) in
+        [(0, 1, 1, 0), (1, 70_000, 1, 0), (1, 1, 2048, 0), (1, 1, 1, 65536)]
+    {
         // SAFETY: the kernel takes nothing and does nothing.
         let result = unsafe {
             cuLaunchKernel(
@@ -230,10 +212,7 @@ fn capture_around(bench: &Bench, work: impl FnOnce()) -> CUresult {
     let mut graph = null_mut();
     // SAFETY: the stream is live, and the graph is destroyed once, if there is one.
     unsafe {
-        ok(cuStreamBeginCapture_v2(
-            bench.stream,
-            CU_STREAM_CAPTURE_MODE_GLOBAL,
-        ));
+        ok(cuStreamBeginCapture_v2(bench.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
         work();
         let result = cuStreamEndCapture(bench.stream, &mut graph);
         if result == CUDA_SUCCESS {
@@ -247,27 +226,22 @@ fn freeing_on_the_capturing_thread_ruins_the_capture() {
     let bench = Bench::new(0);
     // SAFETY: the memory is live, and the refused call leaves it so.
     let free = || assert_eq!(unsafe { cuMemFree_v2(bench.memory) }.0, 900);
-    assert_eq!(
-        capture_around(&bench, free),
-        CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-    );
+    assert_eq!(capture_around(&bench, free), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }
 
 fn waiting_ruins_a_global_capture_on_another_thread_unless_relaxed() {
     let (bench, other) = (Bench::new(0), Bench::new(0));
     let stream = other.stream as usize;
-    for (mut mode, waited, ended) in [
-        (CU_STREAM_CAPTURE_MODE_RELAXED, 0, 0),
-        (CU_STREAM_CAPTURE_MODE_GLOBAL, 900, 901),
-    ] {
+    for (mut mode, waited, ended) in
+        [(CU_STREAM_CAPTURE_MODE_RELAXED, 0, 0), (CU_STREAM_CAPTURE_MODE_GLOBAL, 900, 901)]
+    {
         // SAFETY: the stream outlives the thread, which is joined below.
         let wait = move || unsafe {
             ok(cuThreadExchangeStreamCaptureMode(&mut mode));
             cuStreamSynchronize(stream as CUstream).0
         };
-        let end = capture_around(&bench, || {
-            assert_eq!(std::thread::spawn(wait).join().unwrap(), waited)
-        });
+        let end =
+            capture_around(&bench, || assert_eq!(std::thread::spawn(wait).join().unwrap(), waited));
         assert_eq!(end.0, ended);
     }
 }
@@ -324,10 +298,7 @@ fn exported_memory_imports_as_external_memory() {
         import.handle.fd =
             out(|fd: *mut i32| cuMemExportToShareableHandle(fd.cast(), physical, kind, 0));
         let external = out(|external| cuImportExternalMemory(external, &import));
-        let range = CUDA_EXTERNAL_MEMORY_BUFFER_DESC {
-            size,
-            ..Default::default()
-        };
+        let range = CUDA_EXTERNAL_MEMORY_BUFFER_DESC { size, ..Default::default() };
         let mapped = out(|mapped| cuExternalMemoryGetMappedBuffer(mapped, external, &range));
 
         ok(bench.launch(bench.function(c"echo_u32"), &[mapped, 99]));

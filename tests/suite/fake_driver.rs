@@ -21,10 +21,7 @@ cases! {
 #[track_caller]
 fn assert_violation(about: &str) {
     let violations = fake::take_violations();
-    assert!(
-        matches!(&violations[..], [only] if only.contains(about)),
-        "{violations:?}"
-    );
+    assert!(matches!(&violations[..], [only] if only.contains(about)), "{violations:?}");
 }
 
 fn queue(bench: &Bench, name: &std::ffi::CStr, arguments: &[u64]) {
@@ -88,10 +85,7 @@ fn a_slow_kernel_shows_in_events_without_taking_the_time() {
         ok(cuEventRecord(start, bench.stream));
         queue(&bench, c"spin", &[HOUR_MS * 1_000_000]);
         ok(cuEventRecord(end, bench.stream));
-        assert_eq!(
-            [(); 3].map(|()| cuEventQuery(end)),
-            [CUDA_ERROR_NOT_READY; 3]
-        );
+        assert_eq!([(); 3].map(|()| cuEventQuery(end)), [CUDA_ERROR_NOT_READY; 3]);
         ok(cuEventSynchronize(end));
         assert!(out(|ms| cuEventElapsedTime(ms, start, end)) >= HOUR_MS as f32);
         ok(cuEventDestroy_v2(start));
@@ -133,11 +127,9 @@ fn an_older_driver_lacks_newer_symbols() {
 fn a_leak_or_a_violation_fails_the_case() {
     let Some(mistake) = harness::parameter() else {
         harness::rerun("none").passed();
-        for complaint in [
-            "live handle: Event",
-            "violation: cuEventDestroy_v2",
-            "left on this thread's stack",
-        ] {
+        for complaint in
+            ["live handle: Event", "violation: cuEventDestroy_v2", "left on this thread's stack"]
+        {
             let child = harness::rerun(complaint);
             assert!(
                 !child.status.success() && child.stderr.contains(complaint),
@@ -169,8 +161,5 @@ fn the_allocation_count_leaves_the_driver_out() {
     // SAFETY: the kernel takes nothing and does nothing.
     let launch = || ok(unsafe { bench.launch(nothing, &[]) });
     assert_eq!(harness::allocations_during(launch), 0);
-    assert_eq!(
-        harness::allocations_during(|| drop(std::hint::black_box(Box::new(1)))),
-        1
-    );
+    assert_eq!(harness::allocations_during(|| drop(std::hint::black_box(Box::new(1)))), 1);
 }

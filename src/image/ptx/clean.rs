@@ -28,10 +28,7 @@ fn upsets_driver(byte: u8) -> bool {
 
 /// Whether valid PTX can go to the driver as it is.
 pub(in crate::image) fn is_clean(bytes: &[u8]) -> bool {
-    bytes.last() == Some(&0)
-        && !bytes
-            .iter()
-            .any(|&byte| upsets_driver(byte) || byte == b'\r')
+    bytes.last() == Some(&0) && !bytes.iter().any(|&byte| upsets_driver(byte) || byte == b'\r')
 }
 
 /// Cleans valid PTX that fills all of `buffer` but its last byte, and ends it with a NUL.
@@ -71,10 +68,7 @@ fn mask_comments_and_strings(mut text: &mut [u8]) {
             return;
         };
         if len > 0 {
-            skipped
-                .iter_mut()
-                .filter(|byte| upsets_driver(**byte))
-                .for_each(|byte| *byte = b'?');
+            skipped.iter_mut().filter(|byte| upsets_driver(**byte)).for_each(|byte| *byte = b'?');
         }
         text = rest;
     }

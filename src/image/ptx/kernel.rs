@@ -22,12 +22,7 @@ impl<'a> PtxKernel<'a> {
             return None;
         };
         let param_count = some!(PtxParams::new(entry.signature, 0).count_if_readable());
-        Some(Self {
-            name,
-            signature: entry.signature,
-            param_count,
-            target: entry.target,
-        })
+        Some(Self { name, signature: entry.signature, param_count, target: entry.target })
     }
 
     /// The name to look the kernel up by. For C++ that is the mangled one.

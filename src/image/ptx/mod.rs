@@ -72,12 +72,7 @@ impl<'a> Ptx<'a> {
         }
         let (start, text) = clean::trim(bytes);
         match read_header(text) {
-            Ok((version, target)) => Ok(Self {
-                text,
-                start,
-                version,
-                target,
-            }),
+            Ok((version, target)) => Ok(Self { text, start, version, target }),
             Err(cause) => Err(explain_header(text, cause)),
         }
     }
@@ -119,13 +114,7 @@ impl<'a> Ptx<'a> {
 
 impl fmt::Debug for Ptx<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Ptx({} for {}, {} bytes)",
-            self.version,
-            self.target,
-            self.text.len()
-        )
+        write!(f, "Ptx({} for {}, {} bytes)", self.version, self.target, self.text.len())
     }
 }
 
@@ -153,11 +142,7 @@ const fn read_header(text: &[u8]) -> Result<(PtxVersion, Arch), Cause> {
     let (Some(major), Some(minor)) = (lex::digits(major, 10), lex::digits(minor, 10)) else {
         return Err(Cause::PtxVersion);
     };
-    let target = if matches!(directive, b".target") {
-        read_arch(target)
-    } else {
-        Arch::UNKNOWN
-    };
+    let target = if matches!(directive, b".target") { read_arch(target) } else { Arch::UNKNOWN };
     Ok((PtxVersion::saturating(major as u64, minor as u64), target))
 }
 

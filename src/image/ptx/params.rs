@@ -75,11 +75,7 @@ impl<'a> PtxParams<'a> {
             (b"" | [b'.', ..], _) => None,
             _ => Some(&[] as &[u8]),
         };
-        Self {
-            rest,
-            base,
-            end: base,
-        }
+        Self { rest, base, end: base }
     }
 
     pub(super) const fn count_if_readable(mut self) -> Option<usize> {
@@ -88,11 +84,7 @@ impl<'a> PtxParams<'a> {
             count = count.saturating_add(1);
         }
         // The limit on the total makes a list that is readable for one GPU readable for all.
-        if self.rest.is_none() && self.end <= MAX_BYTES {
-            Some(count)
-        } else {
-            None
-        }
+        if self.rest.is_none() && self.end <= MAX_BYTES { Some(count) } else { None }
     }
 
     /// [`Iterator::next`], for `const` code.
@@ -183,14 +175,7 @@ impl Declaration {
         if size != element {
             class = ParamClass::Untyped;
         }
-        Some((
-            Self {
-                size,
-                align: max(align, natural),
-                class,
-            },
-            rest,
-        ))
+        Some((Self { size, align: max(align, natural), class }, rest))
     }
 }
 

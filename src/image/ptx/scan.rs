@@ -24,10 +24,7 @@ pub(in crate::image) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub(super) const fn new(ptx: Ptx<'a>) -> Self {
-        Self {
-            ptx,
-            rest: ptx.text,
-        }
+        Self { ptx, rest: ptx.text }
     }
 
     /// Reads up to the end of the next kernel. An error ends the scan.
@@ -98,16 +95,8 @@ impl<'a> Scanner<'a> {
     const fn entry(&self, start: &'a [u8], body: &[u8]) -> Entry<'a> {
         let (_directive, rest) = lex::token(lex::before(start, body));
         let (name, signature) = lex::token(rest);
-        let offset = self
-            .ptx
-            .start
-            .saturating_add(lex::before(self.ptx.text, start).len());
-        Entry {
-            name,
-            signature,
-            offset,
-            target: self.ptx.target.number,
-        }
+        let offset = self.ptx.start.saturating_add(lex::before(self.ptx.text, start).len());
+        Entry { name, signature, offset, target: self.ptx.target.number }
     }
 
     const fn fail(&self, cause: Cause, at: &[u8]) -> ImageError {

@@ -96,10 +96,7 @@ fn run(
     require(!s.shut_down, CUDA_ERROR_DEINITIALIZED)?;
     let known = symbol.since() <= Version::from_raw(s.controls.version);
     require(known, CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER)?;
-    require(
-        gate == Gate::Always || s.initialized,
-        CUDA_ERROR_NOT_INITIALIZED,
-    )?;
+    require(gate == Gate::Always || s.initialized, CUDA_ERROR_NOT_INITIALIZED)?;
 
     let reports_sticky = matches!(gate, Gate::Healthy | Gate::Release);
     match injected.or(s.sticky.filter(|_| reports_sticky)) {

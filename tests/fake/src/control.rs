@@ -123,13 +123,8 @@ impl Controls {
     fn fail(&mut self, call: &str, code: &str, countdown: Option<u64>) -> Option<()> {
         let known = Symbol::all().any(|symbol| matches(call, symbol.name()));
         let (call, code) = (call.to_owned(), CUresult(number(code)?));
-        (known && countdown != Some(0)).then(|| {
-            self.failures.push(Failure {
-                call,
-                code,
-                countdown,
-            })
-        })
+        (known && countdown != Some(0))
+            .then(|| self.failures.push(Failure { call, code, countdown }))
     }
 }
 
@@ -155,10 +150,7 @@ impl State {
             self.controls.devices = 0;
         }
         for command in std::env::var("FAKE_CUDA").unwrap_or_default().split(';') {
-            assert!(
-                self.obey(command).is_some(),
-                "FAKE_CUDA: bad command `{command}`"
-            );
+            assert!(self.obey(command).is_some(), "FAKE_CUDA: bad command `{command}`");
         }
         if std::env::var_os("FAKE_CUDA_REPORT").is_some() {
             // SAFETY: the C library runs the handler before this library is unmapped.
@@ -174,9 +166,7 @@ impl State {
             ["init", code] => controls.init = CUresult(number(code)?),
             ["devices", count] => controls.devices = number(count)?,
             ["attribute", device, attribute, value] => {
-                controls
-                    .attributes
-                    .insert((number(device)?, number(attribute)?), number(value)?);
+                controls.attributes.insert((number(device)?, number(attribute)?), number(value)?);
             }
             ["name", ref words @ ..] => controls.name = unescape(&words.join(" "))?,
             ["memory", bytes] => controls.capacity = number(bytes)?,
@@ -206,18 +196,10 @@ impl State {
     }
 
     fn report(&self, topic: &str) -> Option<Vec<String>> {
-        let Controls {
-            calls,
-            counts,
-            injected,
-            ..
-        } = &self.controls;
+        let Controls { calls, counts, injected, .. } = &self.controls;
         Some(match topic {
             "calls" => calls.iter().map(|call| call.name().to_owned()).collect(),
-            "counts" => counts
-                .iter()
-                .map(|(call, count)| format!("{call} {count}"))
-                .collect(),
+            "counts" => counts.iter().map(|(call, count)| format!("{call} {count}")).collect(),
             "injected" => injected.iter().map(|call| call.to_string()).collect(),
             "handles" => self.live_handles(),
             "violations" => violations().clone(),

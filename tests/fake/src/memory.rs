@@ -33,10 +33,7 @@ impl Pages {
 
     pub fn poison(&self) {
         // SAFETY: within the mapping.
-        unsafe {
-            self.at(0)
-                .write_bytes(POISON, self.size.min(POISONED_BYTES))
-        };
+        unsafe { self.at(0).write_bytes(POISON, self.size.min(POISONED_BYTES)) };
     }
 
     pub fn at(&self, offset: usize) -> *mut u8 {
@@ -44,17 +41,11 @@ impl Pages {
     }
 
     fn map(size: usize, flags: c_int, file: c_int) -> Outcome<Arc<Pages>> {
-        let (access, flags) = (
-            libc::PROT_READ | libc::PROT_WRITE,
-            flags | libc::MAP_NORESERVE,
-        );
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, flags | libc::MAP_NORESERVE);
         // SAFETY: a new mapping, placed by the kernel, disturbs nothing.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, flags, file, 0) };
         require(start != libc::MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY)?;
-        Ok(Arc::new(Pages {
-            start: start as usize,
-            size,
-        }))
+        Ok(Arc::new(Pages { start: start as usize, size }))
     }
 }
 
@@ -96,13 +87,7 @@ pub struct Region {
 
 impl Region {
     pub fn fresh(kind: Kind, context: Id, size: usize) -> Outcome<Region> {
-        Ok(Region {
-            kind,
-            context,
-            size,
-            pages: Pages::poisoned(size)?,
-            offset: 0,
-        })
+        Ok(Region { kind, context, size, pages: Pages::poisoned(size)?, offset: 0 })
     }
 
     pub fn is_reachable_from(&self, context: Id) -> bool {
@@ -156,18 +141,12 @@ impl Memory {
 
     pub fn remove(&mut self, address: u64) {
         if let Some(region) = self.regions.remove(&address) {
-            self.freed.insert(
-                address,
-                (address + region.size as u64, region.kind, region.context),
-            );
+            self.freed.insert(address, (address + region.size as u64, region.kind, region.context));
         }
     }
 
     pub fn remove_all_of(&mut self, context: Id) {
-        let owned = self
-            .regions
-            .iter()
-            .filter(|(_, region)| region.context == context);
+        let owned = self.regions.iter().filter(|(_, region)| region.context == context);
         for address in owned.map(|(address, _)| *address).collect::<Vec<_>>() {
             self.remove(address);
         }
@@ -241,15 +220,9 @@ impl Memory {
     }
 
     pub fn describe(&self) -> Vec<String> {
-        let owned = self
-            .regions
-            .iter()
-            .filter(|(_, region)| region.kind != Kind::Global);
+        let owned = self.regions.iter().filter(|(_, region)| region.kind != Kind::Global);
         let line = |(address, region): (&u64, &Region)| {
-            format!(
-                "Memory {address:#x} ({:?}, {} bytes)",
-                region.kind, region.size
-            )
+            format!("Memory {address:#x} ({:?}, {} bytes)", region.kind, region.size)
         };
         owned.map(line).collect()
     }

@@ -18,10 +18,7 @@ pub struct Clock {
 
 impl Default for Clock {
     fn default() -> Self {
-        Clock {
-            start: Instant::now(),
-            skipped: Duration::ZERO,
-        }
+        Clock { start: Instant::now(), skipped: Duration::ZERO }
     }
 }
 
@@ -105,11 +102,7 @@ impl Stream {
 
     fn after(&self, id: Id, index: usize) -> Point {
         let time = self.queue[index].finished.clone();
-        Point {
-            stream: id,
-            count: self.done + index as u64 + 1,
-            time,
-        }
+        Point { stream: id, count: self.done + index as u64 + 1, time }
     }
 }
 
@@ -129,11 +122,7 @@ impl State {
         let since = self.clock.now();
         let target = self.streams.find_mut(stream)?;
         for work in turns.chain([work]) {
-            target.queue.push_back(Queued {
-                work,
-                since,
-                finished: Arc::default(),
-            });
+            target.queue.push_back(Queued { work, since, finished: Arc::default() });
         }
         let end = target.after(stream, target.queue.len() - 1);
         if target.queue.len() > DEPTH {
@@ -145,31 +134,20 @@ impl State {
 
     fn turns_before(&self, stream: Id) -> Vec<Point> {
         let this = &self.streams[&stream];
-        let others = self
-            .streams
-            .iter()
-            .filter(|(_, other)| this.takes_turns_with(other));
-        others
-            .filter_map(|(id, other)| other.last(*id, |_| true))
-            .collect()
+        let others = self.streams.iter().filter(|(_, other)| this.takes_turns_with(other));
+        others.filter_map(|(id, other)| other.last(*id, |_| true)).collect()
     }
 
     /// What must have come for a stream to count as idle.
     pub fn ends_of(&self, stream: Id) -> Vec<Point> {
         let this = &self.streams[&stream];
-        let mut ends = if this.is_null {
-            self.turns_before(stream)
-        } else {
-            Vec::new()
-        };
+        let mut ends = if this.is_null { self.turns_before(stream) } else { Vec::new() };
         ends.extend(this.last(stream, |_| true));
         ends
     }
 
     pub fn has_come(&self, point: &Point) -> bool {
-        self.streams
-            .get(&point.stream)
-            .is_none_or(|stream| stream.done >= point.count)
+        self.streams.get(&point.stream).is_none_or(|stream| stream.done >= point.count)
     }
 
     /// Blocks until a point has come.
@@ -186,13 +164,7 @@ impl State {
             let count = stream.polled.min(point.count);
             stream.polled = stream.polled.max(point.count);
             if !self.controls.hung {
-                self.advance(
-                    &Point {
-                        count,
-                        ..point.clone()
-                    },
-                    false,
-                );
+                self.advance(&Point { count, ..point.clone() }, false);
             }
         }
         // After a fault the caller is told of that instead.
@@ -201,13 +173,8 @@ impl State {
 
     /// Blocks until a context has run all the work that `wanted` picks.
     pub fn drain(&mut self, context: Id, wanted: impl Fn(&Work) -> bool) {
-        let streams = self
-            .streams
-            .iter()
-            .filter(|(_, stream)| stream.context == context);
-        let ends: Vec<_> = streams
-            .filter_map(|(id, stream)| stream.last(*id, &wanted))
-            .collect();
+        let streams = self.streams.iter().filter(|(_, stream)| stream.context == context);
+        let ends: Vec<_> = streams.filter_map(|(id, stream)| stream.last(*id, &wanted)).collect();
         // Newest stream first, so that nothing can lean on the order of creation.
         ends.iter().rev().for_each(|end| self.wait(end));
     }

@@ -71,10 +71,9 @@ impl State {
     }
 
     pub fn thread(&mut self) -> &mut Thread {
-        self.threads.entry(thread_id()).or_insert(Thread {
-            stack: Vec::new(),
-            capture_mode: CU_STREAM_CAPTURE_MODE_GLOBAL,
-        })
+        self.threads
+            .entry(thread_id())
+            .or_insert(Thread { stack: Vec::new(), capture_mode: CU_STREAM_CAPTURE_MODE_GLOBAL })
     }
 
     /// Gives an error its lasting effect, if it has one.
@@ -123,7 +122,6 @@ impl State {
         self.memory.remove_all_of(context);
         let after = BTreeSet::from_iter(self.live_handles());
         let ended = before.into_iter().filter(|line| !after.contains(line));
-        self.orphans
-            .extend(ended.map(|line| format!("{line}, which ended with its context")));
+        self.orphans.extend(ended.map(|line| format!("{line}, which ended with its context")));
     }
 }

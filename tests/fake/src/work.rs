@@ -66,12 +66,7 @@ impl Rows {
 
 impl Transfer {
     pub fn linear(to: u64, from: u64, width: usize) -> Transfer {
-        Transfer {
-            to: Rows::one(to),
-            from: Rows::one(from),
-            width,
-            rows: 1,
-        }
+        Transfer { to: Rows::one(to), from: Rows::one(from), width, rows: 1 }
     }
 
     pub fn admit(self, s: &State) -> Outcome<Work> {
@@ -82,12 +77,8 @@ impl Transfer {
 
     fn run(&self, s: &State) -> Outcome {
         for row in (0..self.rows).filter(|_| self.width > 0) {
-            let to = s
-                .memory
-                .touch("a copy", self.to.row(row), self.width, Access::Copy)?;
-            let from = s
-                .memory
-                .touch("a copy", self.from.row(row), self.width, Access::Copy)?;
+            let to = s.memory.touch("a copy", self.to.row(row), self.width, Access::Copy)?;
+            let from = s.memory.touch("a copy", self.from.row(row), self.width, Access::Copy)?;
             if to.addr().abs_diff(from.addr()) < self.width {
                 violation!("a copy's source and destination overlap");
             }
@@ -120,13 +111,8 @@ impl Fill {
 
     fn run(&self, s: &State, context: Id) -> Outcome {
         let bytes = self.value.to_le_bytes()[..self.element].repeat(self.width);
-        for row in (0..self.rows)
-            .filter(|_| self.width > 0)
-            .map(|row| self.to.row(row))
-        {
-            let to = s
-                .memory
-                .touch("a fill", row, bytes.len(), Access::From(context))?;
+        for row in (0..self.rows).filter(|_| self.width > 0).map(|row| self.to.row(row)) {
+            let to = s.memory.touch("a fill", row, bytes.len(), Access::From(context))?;
             // SAFETY: `touch` found that many bytes of live memory.
             unsafe { to.copy_from(bytes.as_ptr(), bytes.len()) };
             s.memory.wrote(row, bytes.len());

@@ -63,56 +63,36 @@ impl Case {
     }
 
     pub const fn fake(self) -> Case {
-        Case {
-            on_fake: true,
-            ..self
-        }
+        Case { on_fake: true, ..self }
     }
 
     pub const fn gpu(self) -> Case {
-        Case {
-            on_gpu: true,
-            ..self
-        }
+        Case { on_gpu: true, ..self }
     }
 
     /// Needs its own process on a GPU too: it traps, forks, hides symbols or must start with no
     /// context.
     pub const fn isolated(self) -> Case {
-        Case {
-            isolated: true,
-            ..self
-        }
+        Case { isolated: true, ..self }
     }
 
     /// Provokes driver errors on purpose.
     pub const fn invalid(self) -> Case {
-        Case {
-            invalid: true,
-            ..self
-        }
+        Case { invalid: true, ..self }
     }
 
     /// May end with live handles.
     pub const fn leaks(self) -> Case {
-        Case {
-            leaks: true,
-            ..self
-        }
+        Case { leaks: true, ..self }
     }
 
     /// May end with violations. `fake::take_violations` is the more exact tool.
     pub const fn violates(self) -> Case {
-        Case {
-            violates: true,
-            ..self
-        }
+        Case { violates: true, ..self }
     }
 
     pub(super) fn name(&self) -> &'static str {
-        self.path
-            .split_once("::")
-            .map_or(self.path, |(_crate, name)| name)
+        self.path.split_once("::").map_or(self.path, |(_crate, name)| name)
     }
 }
 

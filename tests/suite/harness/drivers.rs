@@ -28,11 +28,7 @@ pub fn driver() -> Driver {
 pub fn try_driver() -> Result<Driver, LoadError> {
     let hidden = HIDDEN.lock().unwrap().clone();
     let driver = if !hidden.is_empty() {
-        let library = if is_fake() {
-            fake::library()
-        } else {
-            open(c"libcuda.so.1")
-        };
+        let library = if is_fake() { fake::library() } else { open(c"libcuda.so.1") };
         let resolve = |name: &CStr| match hidden.iter().any(|symbol| symbol.c_name() == name) {
             true => std::ptr::null_mut(),
             // SAFETY: the library is open, and is never closed.
@@ -54,27 +50,16 @@ pub fn try_driver() -> Result<Driver, LoadError> {
 
 /// Makes the driver lack a symbol.
 pub fn hide(symbol: Symbol) {
-    assert!(
-        !process::is_shared(),
-        "a case that hides symbols must be `isolated`"
-    );
-    assert!(
-        !LOADED.load(Ordering::Relaxed),
-        "symbols must be hidden before the driver is loaded"
-    );
+    assert!(!process::is_shared(), "a case that hides symbols must be `isolated`");
+    assert!(!LOADED.load(Ordering::Relaxed), "symbols must be hidden before the driver is loaded");
     HIDDEN.lock().unwrap().push(symbol);
 }
 
 /// Hides every symbol newer than `version`. The fake also reports that version.
 pub fn pose_as(version: Version) {
-    Symbol::all()
-        .filter(|symbol| symbol.since() > version)
-        .for_each(hide);
+    Symbol::all().filter(|symbol| symbol.since() > version).for_each(hide);
     if is_fake() {
-        fake::control(&format!(
-            "version {}",
-            version.major() * 1000 + version.minor() * 10
-        ));
+        fake::control(&format!("version {}", version.major() * 1000 + version.minor() * 10));
     }
 }
 

@@ -14,11 +14,7 @@ type Report = unsafe extern "C" fn(*const c_char, Line, *mut c_void) -> bool;
 /// Where the fake is. Cargo builds it beside the suite.
 pub fn path() -> &'static CStr {
     static PATH: LazyLock<CString> = LazyLock::new(|| {
-        let beside = || {
-            std::env::current_exe()
-                .unwrap()
-                .with_file_name("libfake_cuda.so")
-        };
+        let beside = || std::env::current_exe().unwrap().with_file_name("libfake_cuda.so");
         let path = std::env::var_os("HEAPLESS_CUDA_TEST_FAKE").map_or_else(beside, PathBuf::from);
         CString::new(path.into_os_string().into_vec()).unwrap()
     });
@@ -26,10 +22,7 @@ pub fn path() -> &'static CStr {
 }
 
 pub(super) fn library() -> *mut c_void {
-    assert!(
-        super::is_fake(),
-        "this needs the fake: mark the case `fake`, or ask `is_fake()`"
-    );
+    assert!(super::is_fake(), "this needs the fake: mark the case `fake`, or ask `is_fake()`");
     super::drivers::open(path())
 }
 
@@ -54,10 +47,7 @@ fn report(topic: &CStr) -> Vec<String> {
     unsafe extern "C" fn push(lines: *mut c_void, start: *const u8, length: usize) {
         // SAFETY: the fake passes on the vector given below, with a live string.
         let (lines, line) = unsafe {
-            (
-                &mut *lines.cast::<Vec<String>>(),
-                std::slice::from_raw_parts(start, length),
-            )
+            (&mut *lines.cast::<Vec<String>>(), std::slice::from_raw_parts(start, length))
         };
         lines.push(String::from_utf8_lossy(line).into_owned());
     }
@@ -113,9 +103,7 @@ pub fn calls_during(work: impl FnOnce()) -> Vec<String> {
 /// How often `symbol` has been called.
 pub fn count(symbol: Symbol) -> usize {
     let counts = report(c"counts");
-    let count = counts
-        .iter()
-        .find_map(|line| line.strip_prefix(symbol.name())?.strip_prefix(' '));
+    let count = counts.iter().find_map(|line| line.strip_prefix(symbol.name())?.strip_prefix(' '));
     count.map_or(0, |count| count.parse().unwrap())
 }
 

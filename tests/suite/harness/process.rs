@@ -21,10 +21,7 @@ pub(super) fn is_shared() -> bool {
 
 pub(super) fn command_for(case: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .env(CASE, case)
-        .env_remove(PARAMETER)
-        .stdin(Stdio::null());
+    command.env(CASE, case).env_remove(PARAMETER).stdin(Stdio::null());
     command
 }
 
@@ -56,9 +53,8 @@ pub struct Rerun {
 impl Rerun {
     pub fn of(command: &mut Command) -> Rerun {
         let output = command.output().expect("the suite can start itself");
-        let parameter = command
-            .get_envs()
-            .find_map(|(name, value)| value.filter(|_| name == PARAMETER));
+        let parameter =
+            command.get_envs().find_map(|(name, value)| value.filter(|_| name == PARAMETER));
         Rerun {
             status: output.status,
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
@@ -70,12 +66,7 @@ impl Rerun {
     /// Fails unless the child passed, and returns what it printed.
     #[track_caller]
     pub fn passed(self) -> String {
-        assert!(
-            self.status.success(),
-            "with parameter `{}`: {}",
-            self.parameter,
-            self.describe()
-        );
+        assert!(self.status.success(), "with parameter `{}`: {}", self.parameter, self.describe());
         self.stdout
     }
 

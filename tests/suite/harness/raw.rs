@@ -60,19 +60,9 @@ pub unsafe fn load(image: impl AsRef<[u8]>) -> Result<sys::CUmodule, CUresult> {
     let (image, mut module) = ([image.as_ref(), &[0]].concat(), null_mut());
     // SAFETY: text now ends with a NUL, and the caller vouches for anything else.
     let result = unsafe {
-        sys::cuModuleLoadDataEx(
-            &mut module,
-            image.as_ptr().cast(),
-            0,
-            null_mut(),
-            null_mut(),
-        )
+        sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), 0, null_mut(), null_mut())
     };
-    if result == sys::CUDA_SUCCESS {
-        Ok(module)
-    } else {
-        Err(result)
-    }
+    if result == sys::CUDA_SUCCESS { Ok(module) } else { Err(result) }
 }
 
 /// A device's primary context, made current, with a non-blocking stream, the basic kernels and
@@ -114,10 +104,8 @@ impl Bench {
     /// # Safety
     /// The arguments suit the kernel.
     pub unsafe fn launch(&self, function: sys::CUfunction, arguments: &[u64]) -> CUresult {
-        let mut pointers: Vec<*mut c_void> = arguments
-            .iter()
-            .map(|value| std::ptr::from_ref(value).cast_mut().cast())
-            .collect();
+        let mut pointers: Vec<*mut c_void> =
+            arguments.iter().map(|value| std::ptr::from_ref(value).cast_mut().cast()).collect();
         // SAFETY: the caller's promise.
         unsafe {
             sys::cuLaunchKernel(

@@ -92,10 +92,8 @@ fn run_here(case: Case) -> End {
     if let Some(Skipped(reason)) = panic.downcast_ref() {
         return End::Skipped(reason.clone());
     }
-    let message = panic
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(panic.downcast_ref().copied());
+    let message =
+        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
     End::Failed(message.unwrap_or("the case panicked").to_owned())
 }
 
@@ -103,23 +101,12 @@ fn be_child(case: Case) -> ExitCode {
     let end = run_here(case);
     let mut complaints = Vec::new();
     if is_fake() && !case.violates {
-        complaints.extend(
-            fake::take_violations()
-                .iter()
-                .map(|line| format!("violation: {line}")),
-        );
+        complaints.extend(fake::take_violations().iter().map(|line| format!("violation: {line}")));
     }
     if is_fake() && !case.leaks && matches!(end, End::Passed) {
-        complaints.extend(
-            fake::live_handles()
-                .iter()
-                .map(|line| format!("live handle: {line}")),
-        );
+        complaints.extend(fake::live_handles().iter().map(|line| format!("live handle: {line}")));
     }
-    complaints
-        .iter()
-        .take(50)
-        .for_each(|line| eprintln!("{line}"));
+    complaints.iter().take(50).for_each(|line| eprintln!("{line}"));
     match end {
         End::Passed if complaints.is_empty() => ExitCode::SUCCESS,
         End::Skipped(reason) if complaints.is_empty() => {
@@ -134,11 +121,7 @@ fn be_child(case: Case) -> ExitCode {
 fn name_the_case_on_a_crash() {
     extern "C" fn report(signal: c_int) {
         let case = RUNNING.try_lock().map_or("?", |name| *name);
-        let how = if signal == libc::SIGALRM {
-            "\ntimed out in "
-        } else {
-            "\ncrashed in "
-        };
+        let how = if signal == libc::SIGALRM { "\ntimed out in " } else { "\ncrashed in " };
         // SAFETY: these calls are safe in a signal handler, and each text is live.
         unsafe {
             for text in [how, case, "\n"] {
@@ -147,13 +130,7 @@ fn name_the_case_on_a_crash() {
             libc::raise(signal);
         }
     }
-    for signal in [
-        libc::SIGSEGV,
-        libc::SIGBUS,
-        libc::SIGILL,
-        libc::SIGABRT,
-        libc::SIGALRM,
-    ] {
+    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGALRM] {
         // SAFETY: zero is a valid `sigaction`, and the handler has the plain signature.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();

@@ -29,9 +29,7 @@ pub(super) fn each(visit: VisitFolder<'_>) -> Flow {
     }
     // SAFETY: a value from `getenv` is a C string, and lasts while the variable is unchanged.
     let value = unsafe { CStr::from_ptr(value) }.to_bytes();
-    value
-        .split(|b| matches!(b, b':' | b';'))
-        .try_for_each(visit)
+    value.split(|b| matches!(b, b':' | b';')).try_for_each(visit)
 }
 
 /// glibc lists the folders itself, with `$ORIGIN` expanded and set-user-ID rules applied.
@@ -74,14 +72,8 @@ mod glibc {
 
     /// `None` if the list cannot be had, or is too long for the stack.
     pub(super) fn each(visit: VisitFolder<'_>) -> Option<Flow> {
-        let mut list = List {
-            size: 0,
-            count: 0,
-            folders: [Folder {
-                name: ptr::null(),
-                flags: 0,
-            }; 1023],
-        };
+        let mut list =
+            List { size: 0, count: 0, folders: [Folder { name: ptr::null(), flags: 0 }; 1023] };
         let list = &raw mut list;
         // The rpath that counts is that of the program or library which holds this code.
         let here = c"here".as_ptr().cast();

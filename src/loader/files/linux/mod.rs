@@ -48,9 +48,7 @@ pub(super) fn candidates(visit: Visit<'_>) -> Flow {
     resident::each(visit)?;
     for name in NAMES {
         library_path::each(&mut |folder| on_disk(visit, &[folder, b"/", name]))?;
-        cache::each(b"/etc/ld.so.cache", name, &mut |path| {
-            on_disk(visit, &[path])
-        })?;
+        cache::each(b"/etc/ld.so.cache", name, &mut |path| on_disk(visit, &[path]))?;
         for folder in DEFAULT_FOLDERS.iter().chain(HIDING_PLACES) {
             on_disk(visit, &[folder, b"/", name])?;
         }

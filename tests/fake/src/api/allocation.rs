@@ -8,13 +8,8 @@ impl State {
         let regions = self.memory.regions.values();
         let here =
             regions.filter(|r| r.kind == Kind::Device && self.device_of(r.context) == device);
-        let physical = self
-            .physical
-            .values()
-            .filter(|memory| memory.device == device);
-        let used = here
-            .map(|region| region.size)
-            .chain(physical.map(|memory| memory.size));
+        let physical = self.physical.values().filter(|memory| memory.device == device);
+        let used = here.map(|region| region.size).chain(physical.map(|memory| memory.size));
         self.controls.capacity.saturating_sub(used.sum())
     }
 
@@ -34,11 +29,7 @@ impl State {
         if address == 0 {
             return Ok(());
         }
-        let Some(region) = self
-            .memory
-            .regions
-            .get(&address)
-            .filter(|region| frees(region.kind))
+        let Some(region) = self.memory.regions.get(&address).filter(|region| frees(region.kind))
         else {
             violation!("{address:#x} is not a live allocation that this call frees");
             return Err(CUDA_ERROR_INVALID_VALUE);
@@ -82,17 +73,13 @@ exports!(
 
     #[gate(Release)]
     fn cuMemFree_v2(s: &mut State, address: CUdeviceptr) -> Outcome {
-        s.free(address, |kind| {
-            matches!(kind, Kind::Device | Kind::Managed | Kind::Mapped(_))
-        })
+        s.free(address, |kind| matches!(kind, Kind::Device | Kind::Managed | Kind::Mapped(_)))
     }
 
     #[gate(Healthy)]
     fn cuMemHostAlloc(s: &mut State, out: *mut *mut c_void, size: usize, flags: c_uint) -> Outcome {
         valid(flags < 8)?;
-        let kind = Kind::Pinned {
-            portable: flags & CU_MEMHOSTALLOC_PORTABLE != 0,
-        };
+        let kind = Kind::Pinned { portable: flags & CU_MEMHOSTALLOC_PORTABLE != 0 };
         put(out, s.allocate(kind, size)? as *mut c_void)
     }
 

@@ -124,10 +124,7 @@ exports!(
         out: *mut CUstreamCaptureStatus,
     ) -> Outcome {
         let stream = s.stream(stream)?;
-        require(
-            s.implicit_capture(stream).is_none(),
-            CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-        )?;
+        require(s.implicit_capture(stream).is_none(), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)?;
         let status = match s.streams[&stream].capture {
             None => CU_STREAM_CAPTURE_STATUS_NONE,
             Some(capture) if s.captures[&capture].ruined => CU_STREAM_CAPTURE_STATUS_INVALIDATED,

@@ -24,13 +24,7 @@ impl State {
     pub fn live_context(&self, handle: impl Into<Id>) -> Outcome<Id> {
         let id = handle.into();
         require(id.0 != 0, CUDA_ERROR_INVALID_CONTEXT)?;
-        if self
-            .contexts
-            .find(id)
-            .or(Err(CUDA_ERROR_INVALID_CONTEXT))?
-            .references
-            == 0
-        {
+        if self.contexts.find(id).or(Err(CUDA_ERROR_INVALID_CONTEXT))?.references == 0 {
             violation!("context {id} is used after its release");
             return Err(CUDA_ERROR_CONTEXT_IS_DESTROYED);
         }
@@ -51,12 +45,7 @@ impl State {
     }
 
     pub fn add_context(&mut self, device: CUdevice, primary: bool) -> Id {
-        self.contexts.add(Context {
-            device,
-            primary,
-            references: 0,
-            null_stream: Id(0),
-        })
+        self.contexts.add(Context { device, primary, references: 0, null_stream: Id(0) })
     }
 
     pub fn retain_context(&mut self, id: Id) -> Outcome {
@@ -85,10 +74,7 @@ impl State {
 
     fn primary(&mut self, device: CUdevice) -> Outcome<Id> {
         self.check_device(device)?;
-        let known = self
-            .contexts
-            .ids(|context| context.primary && context.device == device)
-            .pop();
+        let known = self.contexts.ids(|context| context.primary && context.device == device).pop();
         Ok(known.unwrap_or_else(|| self.add_context(device, true)))
     }
 }
@@ -104,8 +90,7 @@ exports!(
     #[gate(Leave)]
     fn cuDevicePrimaryCtxRelease_v2(s: &mut State, device: CUdevice) -> Outcome {
         let context = s.primary(device)?;
-        s.live_context(context)
-            .or(Err(CUDA_ERROR_INVALID_CONTEXT))?;
+        s.live_context(context).or(Err(CUDA_ERROR_INVALID_CONTEXT))?;
         s.release_context(context)
     }
 
@@ -173,9 +158,7 @@ exports!(
 
     #[gate(Init)]
     fn cuCtxSetCurrent(s: &mut State, context: CUcontext) -> Outcome {
-        let context = (!context.is_null())
-            .then(|| s.live_context(context))
-            .transpose()?;
+        let context = (!context.is_null()).then(|| s.live_context(context)).transpose()?;
         let stack = &mut s.thread().stack;
         stack.pop();
         stack.extend(context);

@@ -19,25 +19,14 @@ impl State {
         rows: usize,
     ) -> Outcome {
         let stream = self.stream(stream)?;
-        let fill = Fill {
-            to,
-            value: value.into(),
-            element: size_of::<T>(),
-            width,
-            rows,
-        };
+        let fill = Fill { to, value: value.into(), element: size_of::<T>(), width, rows };
         self.submit(stream, fill.admit(self, self.streams[&stream].context)?)
     }
 
     /// Checks the ends of a copy that says which of them is on the device.
     fn check_direction(&self, device: u64, host: u64, size: usize) -> Outcome {
-        self.memory
-            .admit(device, size, Access::Copy)
-            .or_else(|code| require(size == 0, code))?;
-        let on_host = self
-            .memory
-            .find(host)
-            .is_none_or(|(region, _)| region.kind.is_on_host());
+        self.memory.admit(device, size, Access::Copy).or_else(|code| require(size == 0, code))?;
+        let on_host = self.memory.find(host).is_none_or(|(region, _)| region.kind.is_on_host());
         valid(size == 0 || (on_host && self.memory.find(device).is_some()))
     }
 }
@@ -50,10 +39,7 @@ pub fn transfer_of(copy: &CUDA_MEMCPY3D) -> Outcome<Transfer> {
             CU_MEMORYTYPE_DEVICE | CU_MEMORYTYPE_UNIFIED => device,
             _ => return Err(CUDA_ERROR_INVALID_VALUE),
         };
-        Ok(Rows {
-            start: base + (y * pitch + x) as u64,
-            pitch,
-        })
+        Ok(Rows { start: base + (y * pitch + x) as u64, pitch })
     };
     let c = copy;
     valid(c.Depth == 1 && c.srcZ == 0 && c.dstZ == 0 && c.srcLOD == 0 && c.dstLOD == 0)?;

@@ -65,20 +65,14 @@ fn pci_bus(device: CUdevice) -> c_int {
 
 impl State {
     pub fn check_device(&self, device: CUdevice) -> Outcome {
-        require(
-            (0..self.controls.devices).contains(&device),
-            CUDA_ERROR_INVALID_DEVICE,
-        )
+        require((0..self.controls.devices).contains(&device), CUDA_ERROR_INVALID_DEVICE)
     }
 
     pub fn attribute(&self, device: CUdevice, attribute: CUdevice_attribute) -> c_int {
         match self.controls.attributes.get(&(device, attribute.0)) {
             Some(value) => *value,
             None if attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => pci_bus(device),
-            None => H100
-                .iter()
-                .find(|entry| entry.0 == attribute)
-                .map_or(0, |entry| entry.1),
+            None => H100.iter().find(|entry| entry.0 == attribute).map_or(0, |entry| entry.1),
         }
     }
 
@@ -162,11 +156,7 @@ exports!(
     ) -> Outcome {
         s.check_device(device)?;
         // An 11.8 driver knows none past cluster launch and deferred mapping.
-        let end = if s.controls.version < 12000 {
-            122
-        } else {
-            CU_DEVICE_ATTRIBUTE_MAX.0
-        };
+        let end = if s.controls.version < 12000 { 122 } else { CU_DEVICE_ATTRIBUTE_MAX.0 };
         valid((1..end).contains(&attribute.0))?;
         put(out, s.attribute(device, attribute))
     }

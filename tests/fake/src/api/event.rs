@@ -34,16 +34,7 @@ exports!(
         let shared_and_timed =
             flags & CU_EVENT_INTERPROCESS.0 != 0 && flags & CU_EVENT_DISABLE_TIMING.0 == 0;
         valid(flags < 8 && !shared_and_timed)?;
-        put(
-            out,
-            s.events
-                .add(Event {
-                    context,
-                    flags,
-                    record: Record::Never,
-                })
-                .raw(),
-        )
+        put(out, s.events.add(Event { context, flags, record: Record::Never }).raw())
     }
 
     #[gate(Release)]
@@ -69,10 +60,7 @@ exports!(
     fn cuEventQuery(s: &mut State, event: CUevent) -> Outcome {
         let point = s.recorded_point(event)?;
         s.forbid_during_capture()?;
-        require(
-            point.is_none_or(|point| s.poll(&point)),
-            CUDA_ERROR_NOT_READY,
-        )
+        require(point.is_none_or(|point| s.poll(&point)), CUDA_ERROR_NOT_READY)
     }
 
     #[gate(Healthy)]
@@ -95,10 +83,7 @@ exports!(
         let [Some(start), Some(end)] = times else {
             return Err(CUDA_ERROR_NOT_READY);
         };
-        put(
-            out,
-            ((end.as_secs_f64() - start.as_secs_f64()) * 1e3) as f32,
-        )
+        put(out, ((end.as_secs_f64() - start.as_secs_f64()) * 1e3) as f32)
     }
 
     #[gate(Healthy)]
@@ -110,22 +95,15 @@ exports!(
     ) -> Outcome {
         let stream = s.stream(stream)?;
         valid(flags == 0)?;
-        match (
-            s.events.find(event)?.record.clone(),
-            s.streams[&stream].capture,
-        ) {
+        match (s.events.find(event)?.record.clone(), s.streams[&stream].capture) {
             (Record::Never, _) => Ok(()),
             (Record::At(point), None) => s.submit(stream, Work::Wait(point)),
             (Record::At(_), Some(capture)) => {
                 Err(s.ruin(capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION))
             }
-            (
-                Record::Captured {
-                    capture,
-                    stream: from,
-                },
-                _,
-            ) => s.join_capture(capture, from, stream),
+            (Record::Captured { capture, stream: from }, _) => {
+                s.join_capture(capture, from, stream)
+            }
         }
     }
 );

@@ -39,8 +39,7 @@ pub fn memory_file(size: usize) -> Outcome<File> {
     require(descriptor >= 0, CUDA_ERROR_OUT_OF_MEMORY)?;
     // SAFETY: the descriptor is new, so nothing else owns it.
     let file = unsafe { File::from_raw_fd(descriptor) };
-    file.set_len(size as u64)
-        .or(Err(CUDA_ERROR_OUT_OF_MEMORY))?;
+    file.set_len(size as u64).or(Err(CUDA_ERROR_OUT_OF_MEMORY))?;
     Pages::of_file(file.as_fd(), size)?.poison();
     Ok(file)
 }
@@ -72,12 +71,7 @@ exports!(
         require(size <= s.free_bytes(device), CUDA_ERROR_OUT_OF_MEMORY)?;
         let exportable =
             properties.requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-        let memory = PhysicalMemory {
-            device,
-            size,
-            file: memory_file(size)?,
-            exportable,
-        };
+        let memory = PhysicalMemory { device, size, file: memory_file(size)?, exportable };
         put(out, s.physical.add(memory).0 as u64)
     }
 
@@ -96,10 +90,7 @@ exports!(
     ) -> Outcome {
         let memory = s.physical.find(Id(handle as usize))?;
         valid(flags == 0 && memory.exportable && kind == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)?;
-        let file = memory
-            .file
-            .try_clone()
-            .or(Err(CUDA_ERROR_OPERATING_SYSTEM))?;
+        let file = memory.file.try_clone().or(Err(CUDA_ERROR_OPERATING_SYSTEM))?;
         put(out.cast(), file.into_raw_fd())
     }
 
@@ -114,22 +105,13 @@ exports!(
         valid(description.r#type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD)?;
         valid(description.size > 0 && description.flags <= 1 && description.reserved == [0; 16])?;
         // Only a memory file has seals, and the driver refuses any descriptor but a GPU's.
-        require(
-            libc::fcntl(description.handle.fd, libc::F_GET_SEALS) >= 0,
-            CUDA_ERROR_UNKNOWN,
-        )?;
+        require(libc::fcntl(description.handle.fd, libc::F_GET_SEALS) >= 0, CUDA_ERROR_UNKNOWN)?;
         let file = ManuallyDrop::new(File::from_raw_fd(description.handle.fd));
-        valid(
-            file.metadata()
-                .is_ok_and(|file| description.size <= file.len()),
-        )?;
+        valid(file.metadata().is_ok_and(|file| description.size <= file.len()))?;
         let pages = Pages::of_file(file.as_fd(), description.size as usize)?;
         // The descriptor becomes the driver's only when the import succeeds.
         drop(ManuallyDrop::into_inner(file));
-        put(
-            out,
-            s.externals.add(ExternalMemory { context, pages }).raw(),
-        )
+        put(out, s.externals.add(ExternalMemory { context, pages }).raw())
     }
 
     #[gate(Healthy)]
@@ -147,25 +129,12 @@ exports!(
         valid(description.flags == 0 && description.reserved == [0; 16])?;
         valid(size > 0 && offset.saturating_add(size) <= pages.size)?;
         let kind = Kind::Mapped(handle.into());
-        put(
-            out,
-            s.memory.insert(Region {
-                kind,
-                context,
-                size,
-                pages,
-                offset,
-            }),
-        )
+        put(out, s.memory.insert(Region { kind, context, size, pages, offset }))
     }
 
     #[gate(Release)]
     fn cuDestroyExternalMemory(s: &mut State, handle: CUexternalMemory) -> Outcome {
-        if s.memory
-            .regions
-            .values()
-            .any(|region| region.kind == Kind::Mapped(handle.into()))
-        {
+        if s.memory.regions.values().any(|region| region.kind == Kind::Mapped(handle.into())) {
             violation!("external memory is destroyed before its mapped buffers are freed");
         }
         s.externals.take(handle).map(drop)

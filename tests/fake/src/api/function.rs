@@ -20,14 +20,7 @@ pub struct Function {
 impl Function {
     pub fn new(module: Id, context: Id, entry: &Arc<Entry>) -> Function {
         let (entry, settings) = (entry.clone(), Settings::new());
-        Function {
-            module,
-            context,
-            entry,
-            loaded: false,
-            kernel: None,
-            settings,
-        }
+        Function { module, context, entry, loaded: false, kernel: None, settings }
     }
 }
 
@@ -47,30 +40,19 @@ impl Attributes<'_> {
     }
 
     pub fn get(&self, attribute: CUfunction_attribute) -> Outcome<c_int> {
-        if let Some(value) = self
-            .settings
-            .iter()
-            .flatten()
-            .find_map(|set| set.get(&attribute.0))
-        {
+        if let Some(value) = self.settings.iter().flatten().find_map(|set| set.get(&attribute.0)) {
             return Ok(*value);
         }
         let entry = self.entry;
         let cluster = entry.required_cluster.unwrap_or_default();
-        let constants = self
-            .image
-            .variables
-            .iter()
-            .filter(|variable| variable.constant);
+        let constants = self.image.variables.iter().filter(|variable| variable.constant);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => {
-                let own = entry
-                    .max_threads
-                    .or(entry.required_block.map(|block| block.iter().product()));
-                own.map_or(
-                    self.limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-                    |own| own as c_int,
-                )
+                let own =
+                    entry.max_threads.or(entry.required_block.map(|block| block.iter().product()));
+                own.map_or(self.limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK), |own| {
+                    own as c_int
+                })
             }
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => entry.static_shared as c_int,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => {
@@ -106,10 +88,7 @@ impl Attributes<'_> {
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH
             | CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT
             | CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => {
-                require(
-                    self.entry.required_cluster.is_none(),
-                    CUDA_ERROR_NOT_PERMITTED,
-                )?;
+                require(self.entry.required_cluster.is_none(), CUDA_ERROR_NOT_PERMITTED)?;
                 0..=c_int::MAX
             }
             CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => 0..=1,
@@ -124,9 +103,8 @@ impl State {
     pub fn attributes_of(&self, function: Id) -> Outcome<Attributes<'_>> {
         let function = self.loaded_function(function)?;
         let device = self.device_of(function.context);
-        let inherited = function
-            .kernel
-            .and_then(|kernel| self.kernels[&kernel].settings.get(&device));
+        let inherited =
+            function.kernel.and_then(|kernel| self.kernels[&kernel].settings.get(&device));
         Ok(Attributes {
             state: self,
             device,
@@ -157,10 +135,7 @@ pub unsafe fn put_parameter(
     offset: *mut usize,
     size: *mut usize,
 ) -> Outcome {
-    let parameter = entry
-        .parameters
-        .get(index)
-        .ok_or(CUDA_ERROR_INVALID_VALUE)?;
+    let parameter = entry.parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
     // SAFETY: the caller's promise.
     unsafe {
         put_optional(size, parameter.1);
@@ -198,12 +173,8 @@ exports!(
         attribute: CUfunction_attribute,
         value: c_int,
     ) -> Outcome {
-        s.attributes_of(function.into())?
-            .check_setting(attribute, value)?;
-        s.functions
-            .find_mut(function)?
-            .settings
-            .insert(attribute.0, value);
+        s.attributes_of(function.into())?.check_setting(attribute, value)?;
+        s.functions.find_mut(function)?.settings.insert(attribute.0, value);
         Ok(())
     }
 
@@ -215,11 +186,6 @@ exports!(
         offset: *mut usize,
         size: *mut usize,
     ) -> Outcome {
-        put_parameter(
-            &s.loaded_function(function.into())?.entry,
-            index,
-            offset,
-            size,
-        )
+        put_parameter(&s.loaded_function(function.into())?.entry, index, offset, size)
     }
 );

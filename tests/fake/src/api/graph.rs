@@ -24,12 +24,7 @@ impl State {
         for (index, earlier) in after.iter().enumerate() {
             valid(self.nodes.find(*earlier)?.graph == graph && !after[..index].contains(earlier))?;
         }
-        let node = self.nodes.add(GraphNode {
-            graph,
-            context,
-            after: after.to_vec(),
-            work,
-        });
+        let node = self.nodes.add(GraphNode { graph, context, after: after.to_vec(), work });
         self.graphs.find_mut(graph)?.nodes.push(node);
         Ok(node)
     }
@@ -52,13 +47,8 @@ impl State {
             Some(function) => function.context,
             None => self.current()?,
         };
-        let request = Request {
-            function: p.func,
-            shape,
-            options,
-            pointers: p.kernelParams,
-            extra: p.extra,
-        };
+        let request =
+            Request { function: p.func, shape, options, pointers: p.kernelParams, extra: p.extra };
         // SAFETY: the caller's promise.
         Ok((context, unsafe { request.read(self, context) }?.into_work()))
     }
@@ -75,10 +65,7 @@ impl State {
     ) -> Outcome<(Id, Work)> {
         let context = self.live_context(context)?;
         valid(p.width > 0 && p.height > 0)?;
-        let to = Rows {
-            start: p.dst,
-            pitch: p.pitch,
-        };
+        let to = Rows { start: p.dst, pitch: p.pitch };
         let fill = Fill {
             to,
             value: p.value,
@@ -101,14 +88,8 @@ impl State {
     ) -> Outcome {
         // SAFETY: the caller's promise.
         unsafe {
-            let after: Vec<Id> = list(after, count)?
-                .iter()
-                .map(|node| Id::from(*node))
-                .collect();
-            put(
-                out,
-                self.add_node(graph.into(), &after, context, work)?.raw(),
-            )
+            let after: Vec<Id> = list(after, count)?.iter().map(|node| Id::from(*node)).collect();
+            put(out, self.add_node(graph.into(), &after, context, work)?.raw())
         }
     }
 
@@ -133,11 +114,7 @@ exports!(
 
     #[gate(Release)]
     fn cuGraphDestroy(s: &mut State, graph: CUgraph) -> Outcome {
-        s.graphs
-            .take(graph)?
-            .nodes
-            .iter()
-            .try_for_each(|node| s.nodes.take(*node).map(drop))
+        s.graphs.take(graph)?.nodes.iter().try_for_each(|node| s.nodes.take(*node).map(drop))
     }
 
     #[gate(Healthy)]

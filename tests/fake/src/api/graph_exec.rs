@@ -15,12 +15,8 @@ pub struct GraphExec {
 
 impl GraphExec {
     fn edges(&self) -> Vec<Vec<usize>> {
-        let places = |node: &GraphNode| {
-            node.after
-                .iter()
-                .map(|earlier| self.places[earlier])
-                .collect()
-        };
+        let places =
+            |node: &GraphNode| node.after.iter().map(|earlier| self.places[earlier]).collect();
         self.nodes.iter().map(places).collect()
     }
 }
@@ -28,10 +24,7 @@ impl GraphExec {
 impl State {
     /// Orders a graph with the newest ready node first, so that a missing edge shows.
     fn instantiate(&self, graph: CUgraph) -> Outcome<GraphExec> {
-        let mut exec = GraphExec {
-            nodes: Vec::new(),
-            places: BTreeMap::new(),
-        };
+        let mut exec = GraphExec { nodes: Vec::new(), places: BTreeMap::new() };
         let all = &self.graphs.find(graph)?.nodes;
         let mut followers = BTreeMap::<Id, Vec<Id>>::new();
         for id in all {
@@ -39,20 +32,13 @@ impl State {
                 followers.entry(*earlier).or_default().push(*id);
             }
         }
-        let mut ready: Vec<Id> = all
-            .iter()
-            .copied()
-            .filter(|id| self.nodes[id].after.is_empty())
-            .collect();
+        let mut ready: Vec<Id> =
+            all.iter().copied().filter(|id| self.nodes[id].after.is_empty()).collect();
         while let Some(id) = ready.pop() {
             exec.places.insert(id, exec.nodes.len());
             exec.nodes.push(self.nodes[&id].clone());
-            let is_ready = |next: &&Id| {
-                self.nodes[next]
-                    .after
-                    .iter()
-                    .all(|e| exec.places.contains_key(e))
-            };
+            let is_ready =
+                |next: &&Id| self.nodes[next].after.iter().all(|e| exec.places.contains_key(e));
             ready.extend(followers.get(&id).into_iter().flatten().filter(is_ready));
         }
         // The nodes of a cycle never become ready.
@@ -64,10 +50,7 @@ impl State {
         // The node must still be in the graph that was instantiated.
         self.nodes.find(node).or(Err(CUDA_ERROR_INVALID_VALUE))?;
         let exec = self.execs.find(exec)?;
-        let place = *exec
-            .places
-            .get(&node.into())
-            .ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let place = *exec.places.get(&node.into()).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         Ok((place, &exec.nodes[place]))
     }
 
@@ -112,9 +95,7 @@ impl State {
         let mut pairs = old.nodes.iter().zip(&new.nodes);
         if old.edges() != new.edges() {
             CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
-        } else if pairs
-            .clone()
-            .any(|(old, new)| discriminant(&old.work) != discriminant(&new.work))
+        } else if pairs.clone().any(|(old, new)| discriminant(&old.work) != discriminant(&new.work))
         {
             CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED
         } else if pairs
@@ -156,9 +137,7 @@ exports!(
         nodes
             .iter()
             .try_for_each(|node| s.expect_same_context(stream, node.context, "the graph"))?;
-        nodes
-            .into_iter()
-            .try_for_each(|node| s.submit(stream, node.work))
+        nodes.into_iter().try_for_each(|node| s.submit(stream, node.work))
     }
 
     #[gate(Healthy)]
@@ -209,10 +188,7 @@ exports!(
         let result = s.compare(s.execs.find(exec)?, &new);
         put_optional(culprit, std::ptr::null_mut());
         put(out, result)?;
-        require(
-            result == CU_GRAPH_EXEC_UPDATE_SUCCESS,
-            CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE,
-        )?;
+        require(result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)?;
         for (old, new) in s.execs.find_mut(exec)?.nodes.iter_mut().zip(new.nodes) {
             old.work = new.work;
         }

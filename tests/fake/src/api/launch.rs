@@ -30,9 +30,7 @@ pub struct Options {
 }
 
 pub fn volume(extents: [u32; 3]) -> u64 {
-    extents.iter().fold(1, |volume, extent| {
-        volume.saturating_mul(u64::from(*extent))
-    })
+    extents.iter().fold(1, |volume, extent| volume.saturating_mul(u64::from(*extent)))
 }
 
 impl Options {
@@ -65,11 +63,7 @@ impl Options {
 impl Launch {
     pub fn check(&self, s: &State) -> Outcome {
         let kernel = s.attributes_of(self.function)?;
-        let Shape {
-            grid,
-            block,
-            shared,
-        } = self.shape;
+        let Shape { grid, block, shared } = self.shape;
         for (extents, first) in [
             (grid, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
             (block, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
@@ -79,11 +73,7 @@ impl Launch {
             }
         }
         valid(volume(block) <= kernel.get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u64)?;
-        valid(
-            self.entry
-                .required_block
-                .is_none_or(|required| required == block),
-        )?;
+        valid(self.entry.required_block.is_none_or(|required| required == block))?;
         valid(shared <= kernel.get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32)?;
         if self.options.cooperative {
             require(
@@ -92,10 +82,7 @@ impl Launch {
             )?;
             let each = kernel.blocks_per_multiprocessor(volume(block) as c_int, shared as usize)?;
             let resident = each * kernel.limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-            require(
-                volume(grid) <= resident as u64,
-                CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
-            )?;
+            require(volume(grid) <= resident as u64, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)?;
         }
         self.check_cluster(&kernel)
     }
@@ -108,22 +95,11 @@ impl Launch {
         let Some(cluster) = self.cluster() else {
             return Ok(());
         };
-        require(
-            kernel.limit(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0,
-            CUDA_ERROR_NOT_SUPPORTED,
-        )?;
+        require(kernel.limit(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED)?;
         let portable = kernel.get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? == 0;
         let fits = (1..=if portable { 8 } else { 16 }).contains(&volume(cluster))
-            && self
-                .entry
-                .required_cluster
-                .is_none_or(|required| required == cluster)
-            && self
-                .shape
-                .grid
-                .iter()
-                .zip(cluster)
-                .all(|(grid, cluster)| grid % cluster == 0);
+            && self.entry.required_cluster.is_none_or(|required| required == cluster)
+            && self.shape.grid.iter().zip(cluster).all(|(grid, cluster)| grid % cluster == 0);
         require(fits, CUDA_ERROR_INVALID_CLUSTER_SIZE)
     }
 }
@@ -144,10 +120,8 @@ impl Request {
     /// `pointers` and `extra` are as `cuLaunchKernel` takes them.
     pub unsafe fn read(&self, s: &mut State, context: Id) -> Outcome<Launch> {
         let function = s.function_or_kernel(self.function, context)?;
-        let (context, entry) = (
-            s.functions[&function].context,
-            s.functions[&function].entry.clone(),
-        );
+        let (context, entry) =
+            (s.functions[&function].context, s.functions[&function].entry.clone());
         valid(self.pointers.is_null() || self.extra.is_null())?;
         // SAFETY: the caller's promise.
         let arguments = unsafe {
@@ -172,9 +146,7 @@ impl Request {
     unsafe fn pointed_arguments(&self, entry: &Entry) -> Outcome<Vec<Vec<u8>>> {
         // SAFETY: there is a pointer for each parameter, to as many bytes as that takes.
         unsafe {
-            let pairs = list(self.pointers, entry.parameters.len())?
-                .iter()
-                .zip(&entry.parameters);
+            let pairs = list(self.pointers, entry.parameters.len())?.iter().zip(&entry.parameters);
             pairs
                 .map(|(pointer, (_, size))| Ok(list(pointer.cast::<u8>(), *size)?.to_vec()))
                 .collect()
@@ -196,16 +168,10 @@ impl Request {
             }
             list(start, size)?.to_vec()
         };
-        let needed = entry
-            .parameters
-            .last()
-            .map_or(0, |(offset, size)| offset + size);
+        let needed = entry.parameters.last().map_or(0, |(offset, size)| offset + size);
         require(size <= needed, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)?;
         if size < needed {
-            violation!(
-                "{:?} takes {needed} bytes of arguments, but got {size}",
-                entry.name
-            );
+            violation!("{:?} takes {needed} bytes of arguments, but got {size}", entry.name);
             bytes.resize(needed, 0);
         }
         Ok(entry
@@ -249,19 +215,9 @@ exports!(
         pointers: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) -> Outcome {
-        let shape = Shape {
-            grid: [grid_x, grid_y, grid_z],
-            block: [block_x, block_y, block_z],
-            shared,
-        };
-        Request {
-            function,
-            shape,
-            options: Options::default(),
-            pointers,
-            extra,
-        }
-        .submit(s, stream)
+        let shape =
+            Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared };
+        Request { function, shape, options: Options::default(), pointers, extra }.submit(s, stream)
     }
 
     #[gate(Healthy)]
@@ -282,13 +238,6 @@ exports!(
         for attribute in list(config.attrs, config.numAttrs as usize)? {
             options.set(attribute.id, &attribute.value)?;
         }
-        Request {
-            function,
-            shape,
-            options,
-            pointers,
-            extra,
-        }
-        .submit(s, config.hStream)
+        Request { function, shape, options, pointers, extra }.submit(s, config.hStream)
     }
 );

@@ -21,13 +21,11 @@ impl State {
     fn module_of(&mut self, library: Id, context: Id) -> Outcome<Id> {
         let image =
             self.libraries.find(library)?.images[self.device_of(context) as usize].clone()?;
-        let loaded = self
-            .modules
-            .ids(|module| module.library == Some(library) && module.context == context);
-        loaded.first().map_or_else(
-            || self.add_module(context, image, Some(library)),
-            |module| Ok(*module),
-        )
+        let loaded =
+            self.modules.ids(|module| module.library == Some(library) && module.context == context);
+        loaded
+            .first()
+            .map_or_else(|| self.add_module(context, image, Some(library)), |module| Ok(*module))
     }
 
     fn function_of(&mut self, kernel: Id, context: Id) -> Outcome<Id> {
@@ -55,13 +53,7 @@ impl State {
             .as_ref()
             .map_err(|code| *code)?;
         let settings = [kernel.settings.get(&device), None];
-        Ok(Attributes {
-            state: self,
-            device,
-            image,
-            entry: &kernel.entry,
-            settings,
-        })
+        Ok(Attributes { state: self, device, image, entry: &kernel.entry, settings })
     }
 }
 
@@ -80,16 +72,10 @@ exports!(
     ) -> Outcome {
         // Nothing is compiled yet, so the logs stay as they are.
         JitOptions::new(jit_count, jit_names, jit_values)?;
-        valid(
-            list(names, count as usize)?
-                .iter()
-                .all(|name| name.0 < CU_LIBRARY_NUM_OPTIONS.0),
-        )?;
+        valid(list(names, count as usize)?.iter().all(|name| name.0 < CU_LIBRARY_NUM_OPTIONS.0))?;
         let bytes = image::bytes_at(image)?;
         let read = |device| {
-            image::read(bytes, s.machine(device))
-                .map(Arc::new)
-                .map_err(|refusal| refusal.code)
+            image::read(bytes, s.machine(device)).map(Arc::new).map_err(|refusal| refusal.code)
         };
         let images: Vec<_> = (0..s.controls.devices).map(read).collect();
         let unrecognised = matches!(images[..], [Err(CUDA_ERROR_INVALID_IMAGE), ..]);
@@ -119,27 +105,12 @@ exports!(
     ) -> Outcome {
         let (library, name) = (Id::from(library), text(name)?);
         let images = &s.libraries.find(library)?.images;
-        let image = images
-            .iter()
-            .find(|image| image.is_ok())
-            .unwrap_or(&images[0])
-            .clone()?;
-        let entry = image
-            .kernels
-            .iter()
-            .find(|entry| *entry.name == *name)
-            .ok_or(CUDA_ERROR_NOT_FOUND)?;
-        let known = s
-            .kernels
-            .ids(|kernel| Arc::ptr_eq(&kernel.entry, entry))
-            .pop();
-        let new = || {
-            s.kernels.add(Kernel {
-                library,
-                entry: entry.clone(),
-                settings: BTreeMap::new(),
-            })
-        };
+        let image = images.iter().find(|image| image.is_ok()).unwrap_or(&images[0]).clone()?;
+        let entry =
+            image.kernels.iter().find(|entry| *entry.name == *name).ok_or(CUDA_ERROR_NOT_FOUND)?;
+        let known = s.kernels.ids(|kernel| Arc::ptr_eq(&kernel.entry, entry)).pop();
+        let new =
+            || s.kernels.add(Kernel { library, entry: entry.clone(), settings: BTreeMap::new() });
         put(out, known.unwrap_or_else(new).raw())
     }
 
@@ -192,14 +163,8 @@ exports!(
         kernel: CUkernel,
         device: CUdevice,
     ) -> Outcome {
-        s.kernel_attributes(kernel, device)?
-            .check_setting(attribute, value)?;
-        s.kernels
-            .find_mut(kernel)?
-            .settings
-            .entry(device)
-            .or_default()
-            .insert(attribute.0, value);
+        s.kernel_attributes(kernel, device)?.check_setting(attribute, value)?;
+        s.kernels.find_mut(kernel)?.settings.entry(device).or_default().insert(attribute.0, value);
         Ok(())
     }
 

@@ -41,32 +41,18 @@ impl JitOptions<'_> {
     /// Fills the logs that were asked for, and overwrites each size with the length used.
     pub fn write_logs(&self, errors: &str) {
         let logs = [
-            (
-                CU_JIT_ERROR_LOG_BUFFER,
-                CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-                errors,
-            ),
-            (
-                CU_JIT_INFO_LOG_BUFFER,
-                CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES,
-                "",
-            ),
+            (CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, errors),
+            (CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, ""),
         ];
         let slot = |wanted| {
-            Some(
-                self.values
-                    .wrapping_add(self.names.iter().position(|name| *name == wanted)?),
-            )
+            Some(self.values.wrapping_add(self.names.iter().position(|name| *name == wanted)?))
         };
         for (buffer, size, log) in logs {
             if let (Some(buffer), Some(size)) = (slot(buffer), slot(size)) {
                 // SAFETY: both slots are in the array, and `new` was promised such a buffer.
                 unsafe {
-                    let written = put_text(
-                        (*buffer).cast(),
-                        (*size).addr() as u32 as usize,
-                        log.as_bytes(),
-                    );
+                    let written =
+                        put_text((*buffer).cast(), (*size).addr() as u32 as usize, log.as_bytes());
                     *size = std::ptr::without_provenance_mut(written.unwrap_or(0));
                 }
             }
@@ -76,10 +62,7 @@ impl JitOptions<'_> {
 
 impl State {
     pub fn machine(&self, device: CUdevice) -> Machine {
-        Machine {
-            driver_version: self.controls.version,
-            architecture: self.architecture(device),
-        }
+        Machine { driver_version: self.controls.version, architecture: self.architecture(device) }
     }
 
     pub fn add_module(
@@ -98,47 +81,28 @@ impl State {
                 start.write_bytes(0, variable.size);
                 start.copy_from(initial.as_ptr(), initial.len());
             }
-            globals.insert(
-                variable.name.clone(),
-                (self.memory.insert(region), variable.size),
-            );
+            globals.insert(variable.name.clone(), (self.memory.insert(region), variable.size));
         }
         let functions = image
             .kernels
             .iter()
             .map(|entry| self.functions.add(Function::new(module, context, entry)));
         let functions = functions.collect();
-        self.modules.insert(
-            module,
-            Module {
-                context,
-                image,
-                library,
-                functions,
-                globals,
-            },
-        );
+        self.modules.insert(module, Module { context, image, library, functions, globals });
         Ok(module)
     }
 
     pub fn remove_module(&mut self, id: Id) {
         if let Some(module) = self.modules.remove(&id) {
             self.functions.retain(|_, function| function.module != id);
-            module
-                .globals
-                .values()
-                .for_each(|(address, _)| self.memory.remove(*address));
+            module.globals.values().for_each(|(address, _)| self.memory.remove(*address));
         }
     }
 
     /// Looks a kernel up, which loads it.
     pub fn function_named(&mut self, module: Id, name: &CStr) -> Outcome<Id> {
         let module = self.modules.find(module)?;
-        let index = module
-            .image
-            .kernels
-            .iter()
-            .position(|entry| *entry.name == *name);
+        let index = module.image.kernels.iter().position(|entry| *entry.name == *name);
         let function = module.functions[index.ok_or(CUDA_ERROR_NOT_FOUND)?];
         self.functions.find_mut(function)?.loaded = true;
         Ok(function)
@@ -242,8 +206,6 @@ exports!(
         module: CUmodule,
     ) -> Outcome {
         let functions = s.modules.find(module)?.functions.iter().take(room as usize);
-        functions
-            .enumerate()
-            .try_for_each(|(index, function)| put(out.add(index), function.raw()))
+        functions.enumerate().try_for_each(|(index, function)| put(out.add(index), function.raw()))
     }
 );

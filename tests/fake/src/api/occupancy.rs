@@ -47,11 +47,7 @@ exports!(
         threads: c_int,
         shared: usize,
     ) -> Outcome {
-        put(
-            out,
-            s.attributes_here(function)?
-                .blocks_per_multiprocessor(threads, shared)?,
-        )
+        put(out, s.attributes_here(function)?.blocks_per_multiprocessor(threads, shared)?)
     }
 
     #[gate(Healthy)]
@@ -69,20 +65,14 @@ exports!(
         let most = kernel.get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         let most = if limit == 0 { most } else { most.min(limit) };
         let (mut best_blocks, mut best_threads) = (0, 0);
-        for threads in (1..=most)
-            .rev()
-            .filter(|threads| *threads == most || threads % 32 == 0)
-        {
+        for threads in (1..=most).rev().filter(|threads| *threads == most || threads % 32 == 0) {
             let shared = shared_for.map_or(shared, |shared_for| shared_for(threads));
             let blocks = kernel.blocks_per_multiprocessor(threads, shared)?;
             if blocks * threads > best_blocks * best_threads {
                 (best_blocks, best_threads) = (blocks, threads);
             }
         }
-        put(
-            grid,
-            best_blocks * kernel.limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        )?;
+        put(grid, best_blocks * kernel.limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT))?;
         put(block, best_threads)
     }
 );

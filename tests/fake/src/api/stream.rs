@@ -40,10 +40,7 @@ impl State {
         let context = self.current()?;
         valid(flags <= CU_STREAM_NON_BLOCKING.0)?;
         let priority = priority.clamp(PRIORITIES.1, PRIORITIES.0);
-        Ok(self
-            .streams
-            .add(Stream::new(context, flags, priority))
-            .raw())
+        Ok(self.streams.add(Stream::new(context, flags, priority)).raw())
     }
 }
 
@@ -86,9 +83,7 @@ exports!(
 
     #[gate(Healthy)]
     fn cuStreamSynchronize(s: &mut State, stream: CUstream) -> Outcome {
-        s.ends_to_wait_for(stream)?
-            .iter()
-            .for_each(|end| s.wait(end));
+        s.ends_to_wait_for(stream)?.iter().for_each(|end| s.wait(end));
         Ok(())
     }
 

@@ -39,20 +39,11 @@ pub fn length(header: &[u8]) -> Option<usize> {
 pub fn read(bytes: &[u8]) -> Option<Image> {
     let flags = field::<4>(bytes, 48)?;
     // The architecture moved up a byte in version 8 of the ABI.
-    let architecture = if field::<1>(bytes, 8)? >= 8 {
-        flags >> 8
-    } else {
-        flags
-    } as u8;
-    let mut image = Image {
-        architecture: architecture.into(),
-        ..Image::default()
-    };
+    let architecture = if field::<1>(bytes, 8)? >= 8 { flags >> 8 } else { flags } as u8;
+    let mut image = Image { architecture: architecture.into(), ..Image::default() };
 
     let sections = sections(bytes)?;
-    let symbols = sections
-        .iter()
-        .find(|section| section.kind == SYMBOL_TABLE)?;
+    let symbols = sections.iter().find(|section| section.kind == SYMBOL_TABLE)?;
     for symbol in symbols.bytes.chunks_exact(SYMBOL_SIZE) {
         let name = string(sections.get(symbols.link)?.bytes, field::<4>(symbol, 0)?)?;
         let Some(home) = sections.get(field::<2>(symbol, 6)?) else {
@@ -60,18 +51,11 @@ pub fn read(bytes: &[u8]) -> Option<Image> {
         };
         let constant = home.name == b".nv.constant3";
         if symbol[5] & IS_KERNEL != 0 && home.name.starts_with(b".text.") {
-            image
-                .kernels
-                .push(Arc::new(entry(name, &sections, image.architecture)?));
+            image.kernels.push(Arc::new(entry(name, &sections, image.architecture)?));
         } else if symbol[4] & 0xf == OBJECT && (constant || home.name.starts_with(b".nv.global")) {
             let (start, size) = (field::<8>(symbol, 8)?, field::<8>(symbol, 16)?);
             let initial = home.bytes.iter().skip(start).take(size).copied().collect();
-            image.variables.push(Variable {
-                name: name.to_owned(),
-                size,
-                initial,
-                constant,
-            });
+            image.variables.push(Variable { name: name.to_owned(), size, initial, constant });
         }
     }
     Some(image)
@@ -102,37 +86,25 @@ fn sections(bytes: &[u8]) -> Option<Vec<Section<'_>>> {
 
 fn entry(name: &CStr, sections: &[Section<'_>], architecture: u32) -> Option<Entry> {
     let own = |prefix: &[u8]| {
-        sections
-            .iter()
-            .find(|section| section.name.strip_prefix(prefix) == Some(name.to_bytes()))
+        sections.iter().find(|section| section.name.strip_prefix(prefix) == Some(name.to_bytes()))
     };
     // From sm_90 on, the section counts the kibibyte that the system keeps.
     let reserved = if architecture >= 90 { 1024 } else { 0 };
     let static_shared =
         own(b".nv.shared.").map_or(0, |section| section.size.saturating_sub(reserved));
-    let mut entry = Entry {
-        name: name.to_owned(),
-        static_shared,
-        ..Entry::default()
-    };
+    let mut entry = Entry { name: name.to_owned(), static_shared, ..Entry::default() };
 
     let mut records = own(b".nv.info.")?.bytes;
     while let [format, attribute, _, _, rest @ ..] = records {
-        let size = if *format == HAS_PAYLOAD {
-            field::<2>(records, 2)?
-        } else {
-            0
-        };
+        let size = if *format == HAS_PAYLOAD { field::<2>(records, 2)? } else { 0 };
         let (payload, after) = rest.split_at_checked(size)?;
         let word = |index: usize| field::<4>(payload, index * 4).map(|word| word as u32);
         let shape = || Some([word(0)?, word(1)?, word(2)?]);
         match *attribute {
-            PARAMETER => entry
-                .parameters
-                .push((field::<2>(payload, 6)?, word(2)? as usize >> 18)),
-            LARGE_PARAMETER => entry
-                .parameters
-                .push((field::<2>(payload, 6)?, field::<2>(payload, 8)?)),
+            PARAMETER => entry.parameters.push((field::<2>(payload, 6)?, word(2)? as usize >> 18)),
+            LARGE_PARAMETER => {
+                entry.parameters.push((field::<2>(payload, 6)?, field::<2>(payload, 8)?))
+            }
             MAX_THREADS => entry.max_threads = Some(shape()?.iter().product()),
             REQUIRED_BLOCK => entry.required_block = shape(),
             REQUIRED_CLUSTER => entry.required_cluster = shape(),

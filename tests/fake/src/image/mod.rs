@@ -42,10 +42,7 @@ pub struct Refusal {
 
 impl From<CUresult> for Refusal {
     fn from(code: CUresult) -> Refusal {
-        Refusal {
-            code,
-            log: String::new(),
-        }
+        Refusal { code, log: String::new() }
     }
 }
 
@@ -82,10 +79,7 @@ pub fn read(bytes: &[u8], machine: Machine) -> Result<Image, Refusal> {
     if bytes.starts_with(ELF_MAGIC) {
         let image = cubin::read(bytes).ok_or_else(damaged)?;
         let (has, needs) = (image.architecture, machine.architecture);
-        require(
-            has / 10 == needs / 10 && has <= needs,
-            CUDA_ERROR_NO_BINARY_FOR_GPU,
-        )?;
+        require(has / 10 == needs / 10 && has <= needs, CUDA_ERROR_NO_BINARY_FOR_GPU)?;
         Ok(image)
     } else if bytes.starts_with(FATBIN_MAGIC) {
         read_fatbin(bytes, machine)
@@ -132,10 +126,5 @@ fn fatbin_members(bytes: &[u8]) -> Option<Vec<&[u8]>> {
 /// A little-endian number of `SIZE` bytes.
 fn field<const SIZE: usize>(bytes: &[u8], at: usize) -> Option<usize> {
     let bytes: &[u8; SIZE] = bytes.get(at..)?.first_chunk()?;
-    Some(
-        bytes
-            .iter()
-            .rev()
-            .fold(0, |value, byte| value << 8 | *byte as usize),
-    )
+    Some(bytes.iter().rev().fold(0, |value, byte| value << 8 | *byte as usize))
 }

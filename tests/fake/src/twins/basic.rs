@@ -53,8 +53,7 @@ fn xor_from(run: &mut Run<'_>) -> Outcome {
 fn affine(run: &mut Run<'_>) -> Outcome {
     let (mul, add) = (run.arg(1), run.arg(2));
     let mut y: Vec<u32> = run.read(run.arg(0), run.covered(run.arg(3)))?;
-    y.iter_mut()
-        .for_each(|y| *y = y.wrapping_mul(mul).wrapping_add(add));
+    y.iter_mut().for_each(|y| *y = y.wrapping_mul(mul).wrapping_add(add));
     run.write(run.arg(0), &y)
 }
 
@@ -63,9 +62,7 @@ pub fn echo<T: Plain>(run: &mut Run<'_>) -> Outcome {
 }
 
 fn echo_all(run: &mut Run<'_>) -> Outcome {
-    let values: Vec<u32> = (1..run.launch.arguments.len())
-        .map(|index| run.arg(index))
-        .collect();
+    let values: Vec<u32> = (1..run.launch.arguments.len()).map(|index| run.arg(index)).collect();
     run.write(run.arg(0), &values)
 }
 
@@ -76,13 +73,7 @@ fn echo_padded(run: &mut Run<'_>) -> Outcome {
 
 fn mixed(run: &mut Run<'_>) -> Outcome {
     let [low, high]: [i64; 2] = run.arg(1);
-    let values = [
-        run.arg::<i8>(0).into(),
-        low,
-        high,
-        run.arg::<i16>(2).into(),
-        run.arg(3),
-    ];
+    let values = [run.arg::<i8>(0).into(), low, high, run.arg::<i16>(2).into(), run.arg(3)];
     run.write(run.arg(4), &values)
 }
 

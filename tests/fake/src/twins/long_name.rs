@@ -3,6 +3,5 @@
 use super::{Twin, basic};
 
 pub fn find(name: &str) -> Option<Twin> {
-    name.starts_with("_Z9long_nameI")
-        .then(|| Twin::new(basic::echo::<u32>))
+    name.starts_with("_Z9long_nameI").then(|| Twin::new(basic::echo::<u32>))
 }

@@ -29,10 +29,7 @@ impl Twin {
     }
 
     pub fn timed_by(argument: usize, body: Body) -> Twin {
-        Twin {
-            body,
-            timer: Some(argument),
-        }
+        Twin { body, timer: Some(argument) }
     }
 }
 
@@ -58,12 +55,7 @@ impl Launch {
 
     fn argument<T: Plain>(&self, index: usize) -> T {
         let bytes = &self.arguments[index];
-        assert_eq!(
-            bytes.len(),
-            size_of::<T>(),
-            "argument {index} of the twin of {}",
-            self.name()
-        );
+        assert_eq!(bytes.len(), size_of::<T>(), "argument {index} of the twin of {}", self.name());
         // SAFETY: the sizes agree, and any bytes are a `T`.
         unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
     }
@@ -128,11 +120,7 @@ impl Run<'_> {
     fn reach<T>(&self, address: u64, count: usize) -> Outcome<*mut T> {
         let (name, access) = (self.launch.name(), Access::From(self.launch.context));
         let size = count.saturating_mul(size_of::<T>());
-        let start = self
-            .state
-            .memory
-            .touch(name, address, size, access)?
-            .cast::<T>();
+        let start = self.state.memory.touch(name, address, size, access)?.cast::<T>();
         if !start.is_aligned() {
             violation!("{name} touched {address:#x}, which is misaligned");
             return Err(CUDA_ERROR_MISALIGNED_ADDRESS);
@@ -151,9 +139,7 @@ pub fn exists(entry: &Entry) -> bool {
 }
 
 pub fn nanoseconds(launch: &Launch) -> u64 {
-    find(&launch.entry)
-        .and_then(|twin| twin.timer)
-        .map_or(0, |index| launch.argument(index))
+    find(&launch.entry).and_then(|twin| twin.timer).map_or(0, |index| launch.argument(index))
 }
 
 pub fn run(state: &mut State, launch: &Launch) -> Outcome {
@@ -161,9 +147,6 @@ pub fn run(state: &mut State, launch: &Launch) -> Outcome {
         violation!("{} runs after its module was unloaded", launch.name());
         return Err(CUDA_ERROR_ILLEGAL_INSTRUCTION);
     }
-    require(
-        !state.controls.trapping.contains(launch.name()),
-        CUDA_ERROR_LAUNCH_FAILED,
-    )?;
+    require(!state.controls.trapping.contains(launch.name()), CUDA_ERROR_LAUNCH_FAILED)?;
     find(&launch.entry).map_or(Ok(()), |twin| (twin.body)(&mut Run { state, launch }))
 }

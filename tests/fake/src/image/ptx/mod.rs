@@ -26,10 +26,7 @@ pub fn read(bytes: &[u8], machine: Machine) -> Parsed<Image> {
         return Err(tokens.refuse(CUDA_ERROR_INVALID_PTX, "a character is not ASCII"));
     }
     check_version(&mut tokens, machine)?;
-    let mut image = Image {
-        architecture: target(&mut tokens, machine)?,
-        ..Image::default()
-    };
+    let mut image = Image { architecture: target(&mut tokens, machine)?, ..Image::default() };
     loop {
         match tokens.next() {
             "" => return Ok(image),
@@ -40,9 +37,9 @@ pub fn read(bytes: &[u8], machine: Machine) -> Parsed<Image> {
             ".shared" | ".local" | ".pragma" | ".alias" => tokens.skip_past(";")?,
             ".entry" => image.kernels.extend(entry(&mut tokens)?.map(Arc::new)),
             ".func" => function(&mut tokens)?,
-            space @ (".global" | ".const") => image
-                .variables
-                .push(variable(&mut tokens, space == ".const")?),
+            space @ (".global" | ".const") => {
+                image.variables.push(variable(&mut tokens, space == ".const")?)
+            }
             token => return Err(tokens.unexpected(token)),
         }
     }
@@ -50,23 +47,16 @@ pub fn read(bytes: &[u8], machine: Machine) -> Parsed<Image> {
 
 fn check_version(tokens: &mut Tokens<'_>, machine: Machine) -> Parsed {
     let word = tokens.next();
-    let parts = word
-        .split_once('.')
-        .and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+    let parts = word.split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
     let version: (c_int, c_int) = parts.ok_or_else(|| tokens.unexpected(word))?;
-    let newest = match (
-        machine.driver_version / 1000,
-        machine.driver_version % 1000 / 10,
-    ) {
+    let newest = match (machine.driver_version / 1000, machine.driver_version % 1000 / 10) {
         // CUDA 12.6 brought no new PTX.
         (12, minor @ 6..) => (8, minor - 1),
         (major, minor) => (major - 4, minor),
     };
     if version > newest {
-        let why = format!(
-            "Unsupported .version {word}; current version is '{}.{}'",
-            newest.0, newest.1
-        );
+        let why =
+            format!("Unsupported .version {word}; current version is '{}.{}'", newest.0, newest.1);
         return Err(tokens.refuse(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, &why));
     }
     Ok(())
@@ -116,24 +106,14 @@ fn declaration<'text>(tokens: &mut Tokens<'text>) -> Parsed<Declaration<'text>> 
         }
     }
     let name = tokens.more()?;
-    let element = element
-        .filter(|size| (1..=16).contains(size))
-        .ok_or_else(|| tokens.unexpected(name))?;
+    let element =
+        element.filter(|size| (1..=16).contains(size)).ok_or_else(|| tokens.unexpected(name))?;
     let alignment = alignment.unwrap_or(element * count).max(1);
     while tokens.eat("[") {
-        count = count.saturating_mul(if tokens.peek() == "]" {
-            0
-        } else {
-            tokens.number()?
-        });
+        count = count.saturating_mul(if tokens.peek() == "]" { 0 } else { tokens.number()? });
         tokens.expect("]")?;
     }
-    Ok(Declaration {
-        name,
-        element,
-        size: element.saturating_mul(count),
-        alignment,
-    })
+    Ok(Declaration { name, element, size: element.saturating_mul(count), alignment })
 }
 
 fn c_string(name: &str) -> Result<CString, Refusal> {
@@ -141,12 +121,7 @@ fn c_string(name: &str) -> Result<CString, Refusal> {
 }
 
 fn variable(tokens: &mut Tokens<'_>, constant: bool) -> Parsed<Variable> {
-    let Declaration {
-        name,
-        element,
-        size,
-        ..
-    } = declaration(tokens)?;
+    let Declaration { name, element, size, .. } = declaration(tokens)?;
     let mut initial = Vec::new();
     let mut sign = 1;
     loop {
@@ -165,20 +140,12 @@ fn variable(tokens: &mut Tokens<'_>, constant: bool) -> Parsed<Variable> {
         }
     }
     initial.truncate(size);
-    Ok(Variable {
-        name: c_string(name)?,
-        size,
-        initial,
-        constant,
-    })
+    Ok(Variable { name: c_string(name)?, size, initial, constant })
 }
 
 /// Reads a kernel, or gives nothing for a mere declaration of one.
 fn entry(tokens: &mut Tokens<'_>) -> Parsed<Option<Entry>> {
-    let mut entry = Entry {
-        name: c_string(tokens.more()?)?,
-        ..Entry::default()
-    };
+    let mut entry = Entry { name: c_string(tokens.more()?)?, ..Entry::default() };
     let mut end = PARAMETER_BASE;
     if tokens.eat("(") {
         while !tokens.eat(")") {
@@ -188,9 +155,7 @@ fn entry(tokens: &mut Tokens<'_>) -> Parsed<Option<Entry>> {
             tokens.expect(".param")?;
             let parameter = declaration(tokens)?;
             let start = end.next_multiple_of(parameter.alignment);
-            entry
-                .parameters
-                .push((start - PARAMETER_BASE, parameter.size));
+            entry.parameters.push((start - PARAMETER_BASE, parameter.size));
             end = start.saturating_add(parameter.size);
             if end - PARAMETER_BASE > 32764 {
                 return Err(tokens.refuse(CUDA_ERROR_INVALID_PTX, "too much parameter space"));
@@ -264,7 +229,5 @@ fn body(tokens: &mut Tokens<'_>) -> Parsed<usize> {
 fn is_instruction(word: &str) -> bool {
     static KNOWN: std::sync::LazyLock<BTreeSet<&str>> =
         std::sync::LazyLock::new(|| OPCODES.split(' ').collect());
-    word.split('.')
-        .next()
-        .is_some_and(|opcode| KNOWN.contains(opcode))
+    word.split('.').next().is_some_and(|opcode| KNOWN.contains(opcode))
 }

@@ -26,10 +26,8 @@ impl<'text> Tokens<'text> {
             self.rest = self.rest.trim_start();
             if self.rest.starts_with("//") {
                 self.skip_line();
-            } else if let Some((_, after)) = self
-                .rest
-                .strip_prefix("/*")
-                .and_then(|r| r.split_once("*/"))
+            } else if let Some((_, after)) =
+                self.rest.strip_prefix("/*").and_then(|r| r.split_once("*/"))
             {
                 self.rest = after;
             } else {
@@ -85,20 +83,11 @@ impl<'text> Tokens<'text> {
     }
 
     pub fn unexpected(&self, token: &str) -> Refusal {
-        self.refuse(
-            CUDA_ERROR_INVALID_PTX,
-            &format!("syntax error near '{token}'"),
-        )
+        self.refuse(CUDA_ERROR_INVALID_PTX, &format!("syntax error near '{token}'"))
     }
 
     pub fn refuse(&self, code: CUresult, why: &str) -> Refusal {
-        let line = self.text[..self.text.len() - self.rest.len()]
-            .matches('\n')
-            .count()
-            + 1;
-        Refusal {
-            code,
-            log: format!("ptxas application ptx input, line {line}; fatal   : {why}"),
-        }
+        let line = self.text[..self.text.len() - self.rest.len()].matches('\n').count() + 1;
+        Refusal { code, log: format!("ptxas application ptx input, line {line}; fatal   : {why}") }
     }
 }
