@@ -1,0 +1,86 @@
+//! The one list of types that can be a kernel's argument.
+
+use crate::context::Place;
+use crate::repr::DeviceRepr;
+
+/// How an argument becomes the bytes that the kernel receives.
+pub trait Lower {
+    /// What the kernel receives.
+    type Raw: Copy;
+
+    /// Whether `Raw` may have uninitialised bytes, which can be copied but never compared.
+    const PADDED: bool = false;
+
+    fn lower(&self) -> Self::Raw;
+
+    /// Where the argument lives, if it is a buffer.
+    #[inline(always)]
+    fn place(&self) -> Option<Place> {
+        None
+    }
+}
+
+/// A value that can be passed to a kernel.
+///
+/// - Numbers, `bool`, arrays, [`DevicePtr`](crate::DevicePtr) and any other [`DeviceRepr`] type go
+///   by value.
+/// - A C struct with padding goes by value inside [`Padded`].
+/// - A reference to a buffer, or a view of one, goes as the address of its first element.
+///
+/// Host references, slices and strings are not arguments. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "a kernel cannot read ordinary host memory: pass a number by value, or copy the data into a `DeviceMemory` and pass a reference to that",
+    note = "define a struct inside `device_repr!`, or wrap it in `Padded`"
+)]
+pub trait KernelArg: Lower {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Lower> KernelArg for T {}
+
+impl<T: DeviceRepr> Lower for T {
+    type Raw = T;
+
+    #[inline(always)]
+    fn lower(&self) -> T {
+        *self
+    }
+}
+
+impl Lower for bool {
+    type Raw = u8;
+
+    #[inline(always)]
+    fn lower(&self) -> u8 {
+        u8::from(*self)
+    }
+}
+
+/// Passes a `#[repr(C)]` struct by value although it has padding.
+///
+/// Only its size is checked against the kernel. A [`Replay`](crate::Replay) cannot compare padding,
+/// so it patches a launch with such an argument in every step.
+///
+/// ```
+/// #[derive(Clone, Copy)]
+/// #[repr(C)]
+/// struct Settings {
+///     mode: u8,
+///     scale: f64,
+/// }
+///
+/// let argument = heapless_cuda::Padded(Settings { mode: 1, scale: 0.5 });
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Padded<T>(pub T);
+
+impl<T: Copy + 'static> Lower for Padded<T> {
+    type Raw = T;
+    const PADDED: bool = true;
+
+    #[inline(always)]
+    fn lower(&self) -> T {
+        self.0
+    }
+}

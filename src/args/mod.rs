@@ -1,0 +1,15 @@
+//! Kernel arguments: what may be one, and how a list of them reaches the driver.
+
+mod arg;
+mod parameters;
+mod pointers;
+mod signature;
+mod tuples;
+
+pub(crate) use arg::Lower;
+pub use arg::{KernelArg, Padded};
+pub use parameters::{KernelParameters, PushKernelArg};
+pub(crate) use pointers::{ArgList, MAX_ARGS, short_size};
+pub use pointers::{KernelArgs, ParamPtrs};
+pub(crate) use signature::sealed;
+pub use signature::{ArgFor, Arguments, Parameter, Signature, Untyped, declared_as};

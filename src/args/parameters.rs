@@ -1,0 +1,154 @@
+//! An argument list that is built at run time.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use super::pointers::Overflow;
+use super::{KernelArg, KernelArgs, MAX_ARGS, ParamPtrs};
+use crate::context::Place;
+
+const MAX_BYTES: usize = 4096;
+
+/// Something that can add itself to a [`KernelParameters`]: any [`KernelArg`], or a type of your
+/// own that stands for several arguments.
+pub trait PushKernelArg {
+    /// Appends `self`. Prefer [`KernelParameters::push`], which also holds a buffer's borrow.
+    fn push_to<'a>(self, params: &mut KernelParameters<'a>);
+}
+
+impl<T: KernelArg> PushKernelArg for T {
+    #[inline]
+    fn push_to<'a>(self, params: &mut KernelParameters<'a>) {
+        let raw = self.lower();
+        if let Some(room) = params.reserve(size_of::<T::Raw>(), align_of::<T::Raw>()) {
+            // SAFETY: `room` is exactly as long as the value, and may hold its padding.
+            unsafe { room.as_mut_ptr().cast::<T::Raw>().write_unaligned(raw) };
+            params.padded |= T::PADDED;
+            if let Some(place) = self.place() {
+                // There is room for as many places as arguments.
+                let _ = params.places.push(place);
+            }
+        }
+    }
+}
+
+#[repr(align(128))]
+struct Bytes([MaybeUninit<u8>; MAX_BYTES]);
+
+/// Up to 128 arguments in 4,096 bytes, for a kernel that is known only at run time.
+///
+/// Pushing cannot fail. A list that was pushed past either capacity is refused at launch, whole.
+///
+/// ```no_run
+/// # use heapless_cuda::*;
+/// # fn run(stream: &Stream, kernel: &Kernel<'_>, y: &mut DeviceMemory<f32>) -> Result<()> {
+/// let mut arguments = KernelParameters::new();
+/// arguments.push(y).push(2.0f32).push_bytes(&1024u32.to_ne_bytes());
+/// // SAFETY: the kernel writes 1,024 elements, and `y` has as many.
+/// unsafe { stream.launch_raw(kernel, LaunchConfig::for_elements(1024), &arguments) }?;
+/// # Ok(()) }
+/// ```
+pub struct KernelParameters<'a> {
+    bytes: Bytes,
+    /// Where each argument lies in `bytes`. These are offsets, so that the list can move.
+    ranges: heapless::Vec<Range<u16>, MAX_ARGS>,
+    /// Where the buffers among the arguments live.
+    places: heapless::Vec<Place, MAX_ARGS>,
+    padded: bool,
+    overflow: Option<Overflow>,
+    /// Covariant: the list only ever needs its buffers to live at least as long as it does.
+    buffers: PhantomData<&'a ()>,
+}
+
+impl<'a> KernelParameters<'a> {
+    /// An empty list.
+    #[inline]
+    pub const fn new() -> Self {
+        Self {
+            bytes: Bytes([MaybeUninit::uninit(); MAX_BYTES]),
+            ranges: heapless::Vec::new(),
+            places: heapless::Vec::new(),
+            padded: false,
+            overflow: None,
+            buffers: PhantomData,
+        }
+    }
+
+    /// Appends an argument. A buffer stays borrowed for as long as the list is in use.
+    #[inline]
+    pub fn push(&mut self, argument: impl PushKernelArg + 'a) -> &mut Self {
+        argument.push_to(self);
+        self
+    }
+
+    /// Appends one argument whose type is known only as these bytes.
+    pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        // The driver copies each argument, so it needs no alignment, and none is guessed.
+        for (to, from) in self.reserve(bytes.len(), 1).unwrap_or_default().iter_mut().zip(bytes) {
+            to.write(*from);
+        }
+        self
+    }
+
+    /// How many arguments the list holds.
+    pub fn len(&self) -> usize {
+        self.ranges.len()
+    }
+
+    /// Whether the list holds none.
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    /// Makes room for the next argument where a kernel would have it, or records the overflow.
+    fn reserve(&mut self, size: usize, align: usize) -> Option<&mut [MaybeUninit<u8>]> {
+        if self.overflow.is_some() {
+            return None;
+        }
+        let used = self.ranges.last().map_or(0, |range| usize::from(range.end));
+        let start = used.checked_next_multiple_of(align).unwrap_or(usize::MAX);
+        let end = start.saturating_add(size);
+        let Some(room) = self.bytes.0.get_mut(start..end) else {
+            self.overflow = Some(Overflow::Bytes(MAX_BYTES));
+            return None;
+        };
+        if self.ranges.push(start as u16..end as u16).is_err() {
+            self.overflow = Some(Overflow::Count);
+            return None;
+        }
+        Some(room)
+    }
+}
+
+// SAFETY: each range is one whole argument, in the order of pushing.
+unsafe impl KernelArgs for KernelParameters<'_> {
+    #[inline]
+    fn as_param_ptrs(&self) -> ParamPtrs<'_> {
+        let mut pointers = ParamPtrs::new();
+        for range in &self.ranges {
+            pointers
+                .push(self.bytes.0.get(range.start.into()..range.end.into()).unwrap_or_default());
+        }
+        pointers.padded = self.padded;
+        pointers.overflow = self.overflow;
+        pointers.places = &self.places;
+        pointers
+    }
+}
+
+impl Default for KernelParameters<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for KernelParameters<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KernelParameters")
+            .field("ranges", &self.ranges.as_slice())
+            .field("overflow", &self.overflow)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,75 @@
+//! The argument traits for tuples of every length up to 24.
+
+use core::ffi::c_void;
+
+use super::{
+    ArgFor, ArgList, Arguments, KernelArg, KernelArgs, ParamPtrs, Parameter, Untyped, sealed,
+    short_size,
+};
+use crate::context::Place;
+use crate::error::Result;
+use crate::image::check::Declared;
+
+#[inline(always)]
+fn check_place(argument: &impl KernelArg, check: &impl Fn(Place) -> Result<()>) -> Result<()> {
+    match argument.place() {
+        Some(place) => check(place),
+        None => Ok(()),
+    }
+}
+
+macro_rules! tuple {
+    ($($at:tt $A:ident $P:ident)*) => {
+        // SAFETY: each field is pushed whole, in order.
+        unsafe impl<$($A: Copy),*> KernelArgs for ($($A,)*) {
+            #[inline]
+            #[allow(unused_mut, reason = "the empty tuple pushes nothing")]
+            fn as_param_ptrs(&self) -> ParamPtrs<'_> {
+                let mut pointers = ParamPtrs::new();
+                $(pointers.push(&self.$at);)*
+                pointers
+            }
+        }
+
+        #[allow(unused_variables, reason = "the empty tuple uses nothing")]
+        impl<$($A: KernelArg),*> sealed::Tuple for ($($A,)*) {
+            #[inline(always)]
+            fn check_places(&self, check: impl Fn(Place) -> Result<()>) -> Result<()> {
+                $(check_place(&self.$at, &check)?;)*
+                Ok(())
+            }
+
+            #[inline(always)]
+            fn with_list<R>(&self, use_list: impl FnOnce(ArgList<'_>) -> R) -> R {
+                let raw = ($(self.$at.lower(),)*);
+                use_list(ArgList {
+                    pointers: &[$(&raw const raw.$at as *mut c_void),*],
+                    sizes: const { &[$(short_size(size_of::<$A::Raw>())),*] },
+                    padded: const { false $(| $A::PADDED)* },
+                })
+            }
+        }
+
+        impl<$($P: Parameter),*> sealed::Signature for ($($P,)*) {
+            const DECLARED: Option<&'static [Declared]> = Some(&[$($P::DECLARED),*]);
+        }
+
+        impl<S, $($A),*> sealed::Arguments<S> for ($($A,)*) {}
+        impl<$($A: KernelArg),*> Arguments<Untyped> for ($($A,)*) {}
+        impl<$($P, $A: ArgFor<$P>),*> Arguments<($($P,)*)> for ($($A,)*) {}
+    };
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => { tuple!($($done)*); };
+    ([$($done:tt)*] $at:tt $A:ident $P:ident $($rest:tt)*) => {
+        tuple!($($done)*);
+        tuples!([$($done)* $at $A $P] $($rest)*);
+    };
+}
+
+tuples!([]
+    0 A0 P0 1 A1 P1 2 A2 P2 3 A3 P3 4 A4 P4 5 A5 P5 6 A6 P6 7 A7 P7 8 A8 P8 9 A9 P9
+    10 A10 P10 11 A11 P11 12 A12 P12 13 A13 P13 14 A14 P14 15 A15 P15 16 A16 P16 17 A17 P17
+    18 A18 P18 19 A19 P19 20 A20 P20 21 A21 P21 22 A22 P22 23 A23 P23
+);

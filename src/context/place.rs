@@ -1,0 +1,62 @@
+//! Where a buffer lives, and whether work on a given stream may use it.
+
+use super::Context;
+use crate::error::{Result, call, explain};
+use crate::sys::{self, CUcontext, CUdeviceptr, CUstream};
+
+/// The one stream on which stream-ordered memory may be used, or none for other memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Home(usize);
+
+impl Home {
+    /// Null is taken: it is the default stream.
+    pub(crate) const ANY: Self = Self(usize::MAX);
+
+    #[inline(always)]
+    pub(crate) fn on(stream: CUstream) -> Self {
+        Self(stream.expose_provenance())
+    }
+
+    #[inline(always)]
+    pub(crate) fn stream(self) -> Option<CUstream> {
+        (self != Self::ANY).then(|| core::ptr::with_exposed_provenance_mut(self.0))
+    }
+}
+
+/// What a check needs to know about a buffer. The context is only ever compared.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub(crate) address: CUdeviceptr,
+    pub(crate) context: CUcontext,
+    pub(crate) home: Home,
+}
+
+impl Context {
+    /// Fails unless kernels in this context can reach the buffer: it is the context's own, or
+    /// page-locked, managed, or a peer's with access enabled.
+    #[inline(always)]
+    pub(crate) fn reaches(&self, place: Place) -> Result<()> {
+        if place.context == self.as_raw() { Ok(()) } else { self.reaches_foreign(place.address) }
+    }
+
+    #[cold]
+    fn reaches_foreign(&self, address: CUdeviceptr) -> Result<()> {
+        if address == 0 {
+            return Ok(());
+        }
+        let mut seen_as: CUdeviceptr = 0;
+        let attribute = sys::CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+        // SAFETY: for this attribute the driver writes one device pointer, and it only looks
+        // `address` up.
+        self.run(|| unsafe { call!(cuPointerGetAttribute((&raw mut seen_as).cast(), attribute, address)) })
+            .map_err(|error| match error.code() {
+                Some(sys::CUDA_ERROR_INVALID_VALUE) => explain!(
+                    error,
+                    WrongContext,
+                    "a buffer belongs to another context, and this one (on device {}) has no peer access to it",
+                    self.device().index(),
+                ),
+                _ => error,
+            })
+    }
+}

@@ -1,0 +1,97 @@
+//! The values that tell devices apart.
+
+use core::ffi::{c_char, c_int};
+use core::fmt;
+
+use crate::error::Result;
+use crate::sys::CUuuid;
+use crate::text::Lossy;
+
+/// A short text from the driver, stored inline. It prints as UTF-8, with replacement characters
+/// if the driver's bytes are something else.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Label([u8; 256]);
+
+impl Label {
+    /// Gives `fill` a buffer and its length.
+    pub(super) fn read(fill: impl FnOnce(*mut c_char, c_int) -> Result<()>) -> Result<Self> {
+        let mut label = Self([0; 256]);
+        fill(label.0.as_mut_ptr().cast(), 256)?;
+        // Whatever follows the text would otherwise take part in comparisons.
+        label.0.iter_mut().skip_while(|byte| **byte != 0).for_each(|byte| *byte = 0);
+        Ok(label)
+    }
+
+    /// The text as the driver gave it, without the final NUL.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Lossy(self.as_bytes()).fmt(f)
+    }
+}
+
+impl fmt::Debug for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+/// A device's unique identifier. It prints as `nvidia-smi` shows a GPU's: `GPU-1b2c3d4e-…`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Uuid([u8; 16]);
+
+impl Uuid {
+    pub(super) fn new(raw: CUuuid) -> Self {
+        Self(raw.bytes.map(|byte| byte.to_ne_bytes()[0]))
+    }
+
+    /// The sixteen bytes, in the order in which they print.
+    pub fn as_bytes(&self) -> &[u8; 16] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Uuid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("GPU")?;
+        for (at, byte) in self.0.iter().enumerate() {
+            let dash = if matches!(at, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
+            write!(f, "{dash}{byte:02x}")?;
+        }
+        Ok(())
+    }
+}
+
+/// The generation of a device's instruction set: 9.0 for an H100.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ComputeCapability {
+    major: u32,
+    minor: u32,
+}
+
+impl ComputeCapability {
+    /// The capability `major.minor`, to compare a device's with.
+    pub const fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
+
+    /// The 9 of 9.0.
+    pub const fn major(self) -> u32 {
+        self.major
+    }
+
+    /// The 0 of 9.0.
+    pub const fn minor(self) -> u32 {
+        self.minor
+    }
+}
+
+impl fmt::Display for ComputeCapability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}

@@ -1,0 +1,193 @@
+//! Recording a stream's work instead of running it.
+
+use core::marker::PhantomData;
+use core::ptr;
+
+use super::{Graph, destroy_graph};
+use crate::args::{Arguments, KernelArgs};
+use crate::context::{Context, Contexted, Owned};
+use crate::error::{Result, call, explain};
+use crate::kernel::{LaunchConfig, Launchable};
+use crate::memory::{Readable, Writable};
+use crate::repr::{DevicePtr, DeviceRepr};
+use crate::stream::{Queue, Stream};
+use crate::sys::{self, CUgraph, CUstream};
+
+/// Records work into a [`Graph`], which borrows what the work uses for `'env`.
+///
+/// Work on stream-ordered memory waits here for that memory's own stream, so that the graph never
+/// runs before the allocation.
+#[derive(Debug)]
+pub struct Capture<'env> {
+    /// Made for this capture alone, so that no safe code can wait on a stream that is captured.
+    stream: Stream,
+    open: bool,
+    /// Invariant, or the closure could shorten `'env` and record work on one of its own locals.
+    /// The pointer keeps the capture on the thread that began it, as the driver demands.
+    env: PhantomData<*mut &'env ()>,
+}
+
+impl<'env> Graph<'env> {
+    /// Records what `record` queues. The context is current meanwhile, for other libraries' sake.
+    ///
+    /// The capture always ends, after an error or a panic too. Other threads can go on using CUDA
+    /// meanwhile, except for [`sync_context`](Contexted::sync_context).
+    ///
+    /// # Errors
+    ///
+    /// The error of `record`; or [`InvalidInput`](crate::ErrorKind::InvalidInput) if a call that is
+    /// not allowed during a capture, such as waiting for its stream, ruined it.
+    #[doc(alias = "cuStreamBeginCapture", alias = "cuStreamEndCapture")]
+    pub fn capture(
+        context: &Context,
+        record: impl FnOnce(&Capture<'env>) -> Result<()>,
+    ) -> Result<Self> {
+        let guard = context.guard_context()?;
+        let mut capture = Capture { stream: Stream::new(context)?, open: false, env: PhantomData };
+        // In this mode the driver refuses this thread's unsafe calls, and minds no other thread's.
+        // SAFETY: the stream is alive, and its context is current.
+        unsafe {
+            call!(cuStreamBeginCapture_v2(
+                capture.as_raw(),
+                sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+            ))
+        }?;
+        capture.open = true;
+        let recorded = record(&capture);
+        let ended = capture.end();
+        drop(capture);
+        let handle = recorded.and(ended)?;
+        guard.release()?;
+        Ok(Self { handle, uses: PhantomData })
+    }
+}
+
+impl<'env> Capture<'env> {
+    fn queue(&self) -> Queue<'_> {
+        Queue { stream: &self.stream, captured: true }
+    }
+
+    /// Ends the capture. It stays open if the driver was not reached, and dropping tries again.
+    fn end(&mut self) -> Result<Owned<CUgraph>> {
+        let (stream, open) = (&self.stream, &mut self.open);
+        let end = |graph: &mut CUgraph| {
+            // SAFETY: the stream is alive, and the driver writes one handle.
+            let ended = unsafe { call!(cuStreamEndCapture(stream.as_raw(), graph)) };
+            *open = ended.is_err_and(|error| {
+                error.code() != Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+            });
+            ended
+        };
+        // SAFETY: the new graph is the caller's to destroy.
+        unsafe { Owned::create(stream.context(), ptr::null_mut(), end, destroy_graph) }.map_err(
+            |error| match error.code() {
+                Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) => {
+                    explain!(
+                        error,
+                        InvalidInput,
+                        "a call that is not allowed during a capture ruined it"
+                    )
+                }
+                _ => error,
+            },
+        )
+    }
+
+    /// The stream that is being captured, for another library to queue work on. It is destroyed when
+    /// the capture ends.
+    pub fn as_raw(&self) -> CUstream {
+        self.stream.as_raw()
+    }
+
+    /// Has the graph borrow `buffer`, and returns its address for another library's work. If that
+    /// work writes the buffer, lend a cell or a mutable borrow.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) for a buffer that the context cannot reach.
+    pub fn lend<T: DeviceRepr>(&self, buffer: impl Readable<T> + 'env) -> Result<DevicePtr> {
+        let place = buffer.region().place();
+        self.queue().admit(place).map(|()| DevicePtr::from_raw(place.address))
+    }
+
+    /// Records a copy between two buffers. To copy from or to the host, make one side a
+    /// [`PinnedMemory`](crate::PinnedMemory).
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::copy`].
+    pub fn copy<T: DeviceRepr>(
+        &self,
+        to: impl Writable<T> + 'env,
+        from: impl Readable<T> + 'env,
+    ) -> Result<()> {
+        let copying = self.queue().check_copy(to.region(), from.region())?;
+        // SAFETY: both sides are borrowed for `'env`, and safe code runs the graph only in a scope
+        // that `'env` outlives.
+        unsafe { self.queue().copy(copying) }
+    }
+
+    /// Records setting every element to `value`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::fill`].
+    pub fn fill<T: DeviceRepr>(&self, to: impl Writable<T> + 'env, value: T) -> Result<()> {
+        // SAFETY: as in `copy`.
+        unsafe { self.queue().fill(to.region(), value) }
+    }
+
+    /// Records a launch.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::launch`].
+    ///
+    /// # Safety
+    ///
+    /// Each time the graph runs, the kernel stays within the buffers that it is given, and writes
+    /// only those passed as mutable. If it [is not checked](crate::Kernel::is_checked), the
+    /// arguments match its parameters.
+    pub unsafe fn launch<K: Launchable>(
+        &self,
+        kernel: &'env K,
+        config: LaunchConfig,
+        arguments: impl Arguments<K::Signature> + 'env,
+    ) -> Result<()> {
+        // SAFETY: the code and the buffers are borrowed for `'env`, and the rest is the caller's.
+        unsafe { self.queue().launch(kernel, config, arguments) }
+    }
+
+    /// Like [`launch`](Self::launch), for any [`KernelArgs`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::launch_raw`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive.
+    pub unsafe fn launch_raw(
+        &self,
+        kernel: &'env impl Launchable,
+        config: LaunchConfig,
+        arguments: impl KernelArgs + 'env,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.queue().launch_raw(kernel, config, &arguments) }
+    }
+}
+
+impl Drop for Capture<'_> {
+    fn drop(&mut self) {
+        if self.open {
+            let _ = self.end();
+        }
+    }
+}
+
+impl Contexted for Capture<'_> {
+    fn get_context(&self) -> Context {
+        self.stream.get_context()
+    }
+}

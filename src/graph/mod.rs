@@ -1,0 +1,83 @@
+//! Graphs captured from a stream, for work that other libraries queue.
+
+mod capture;
+mod exec;
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+
+pub use capture::Capture;
+pub use exec::GraphExec;
+pub(crate) use exec::instantiate;
+
+use crate::context::{Context, Contexted, Owned};
+use crate::error::{Result, call};
+use crate::sys::CUgraph;
+
+/// What a graph borrows. The driver's graph objects are not thread-safe, so it is not `Sync`.
+type Uses<'env> = PhantomData<(&'env (), Cell<()>)>;
+
+/// Recorded work, which borrows the buffers and kernels that it uses for `'env`.
+///
+/// For launches of your own, a [`Replay`](crate::Replay) is simpler and faster. A graph is for work
+/// that another library queues on a stream.
+///
+/// ```no_run
+/// # use heapless_cuda::*;
+/// # fn other_library(stream: sys::CUstream, data: DevicePtr) {}
+/// # fn run(context: &Context, stream: &Stream, buffer: &mut DeviceMemory<f32>, result: &mut [f32]) -> Result<()> {
+/// let data = buffer.as_cell();
+/// let graph = Graph::capture(context, |capture| {
+///     capture.fill(data, 1.0)?;
+///     other_library(capture.as_raw(), capture.lend(data)?);
+///     Ok(())
+/// })?;
+/// let exec = graph.instantiate()?;
+/// stream.scope(|scope| {
+///     scope.launch_graph(&exec)?;
+///     scope.download(result, data)
+/// })
+/// # }
+/// ```
+#[derive(Debug)]
+#[doc(alias = "CUgraph")]
+pub struct Graph<'env> {
+    handle: Owned<CUgraph>,
+    uses: Uses<'env>,
+}
+
+static_assertions::assert_impl_all!(Graph<'_>: Send);
+static_assertions::assert_not_impl_any!(Graph<'_>: Sync);
+
+impl<'env> Graph<'env> {
+    /// Prepares the graph for launching. The result does not need this graph, only what it borrows.
+    #[doc(alias = "cuGraphInstantiate", alias = "cuGraphInstantiateWithFlags")]
+    pub fn instantiate(&self) -> Result<GraphExec<'env>> {
+        instantiate(&self.handle, 0).map(GraphExec::new)
+    }
+
+    /// The raw handle, for another library. It stays this crate's to destroy.
+    pub fn as_raw(&self) -> CUgraph {
+        self.handle.raw()
+    }
+
+    /// Destroys the graph as dropping does, and reports how that went.
+    #[doc(alias = "cuGraphDestroy")]
+    pub fn destroy(self) -> Result<()> {
+        self.handle.release()
+    }
+}
+
+impl Contexted for Graph<'_> {
+    fn get_context(&self) -> Context {
+        self.handle.context().clone()
+    }
+}
+
+/// # Safety
+///
+/// `raw` is a graph that nothing uses afterwards.
+pub(crate) unsafe fn destroy_graph(raw: CUgraph) -> Result<()> {
+    // SAFETY: passed on to the caller.
+    unsafe { call!(cuGraphDestroy(raw)) }
+}

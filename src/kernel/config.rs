@@ -1,0 +1,217 @@
+//! The shape and the attributes of a launch.
+
+use crate::sys::{self, CUlaunchAttribute};
+
+/// The extent of a grid, a block or a cluster. It converts from `x`, `(x, y)` and `(x, y, z)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dim3 {
+    /// The extent that varies fastest.
+    pub x: u32,
+    /// The second extent.
+    pub y: u32,
+    /// The third extent.
+    pub z: u32,
+}
+
+impl Dim3 {
+    pub(crate) fn volume(self) -> u64 {
+        (u64::from(self.x) * u64::from(self.y)).saturating_mul(self.z.into())
+    }
+}
+
+impl From<u32> for Dim3 {
+    #[inline(always)]
+    fn from(x: u32) -> Self {
+        Self { x, y: 1, z: 1 }
+    }
+}
+
+impl From<(u32, u32)> for Dim3 {
+    #[inline(always)]
+    fn from((x, y): (u32, u32)) -> Self {
+        Self { x, y, z: 1 }
+    }
+}
+
+impl From<(u32, u32, u32)> for Dim3 {
+    #[inline(always)]
+    fn from((x, y, z): (u32, u32, u32)) -> Self {
+        Self { x, y, z }
+    }
+}
+
+/// How urgent a stream's or a launch's work is. Blocks that are already running are not pre-empted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Priority(i32);
+
+impl Priority {
+    /// The default, which is also the lowest.
+    pub const NORMAL: Self = Self(0);
+
+    /// The driver clamps this to the device's highest priority, which
+    /// [`Context::highest_priority`](crate::Context::highest_priority) tells.
+    pub const HIGHEST: Self = Self(-100);
+
+    /// The driver's number, in which lower is more urgent: -1 is one step above normal.
+    pub const fn from_raw(raw: i32) -> Self {
+        Self(raw)
+    }
+
+    /// The driver's number.
+    pub const fn as_raw(self) -> i32 {
+        self.0
+    }
+}
+
+/// How a kernel is launched: its grid and block, its dynamic shared memory, and its attributes.
+///
+/// A launch with an empty grid does nothing, and succeeds.
+///
+/// ```
+/// use heapless_cuda::LaunchConfig;
+///
+/// let one_thread_each = LaunchConfig::for_elements(1_000_000);
+/// let tiles = LaunchConfig::new((64, 64), (16, 16)).shared_memory(32 << 10);
+/// let clustered = LaunchConfig::new(128, 256).cluster(4);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+#[doc(alias = "CUlaunchConfig", alias = "CUlaunchAttribute")]
+pub struct LaunchConfig {
+    pub(crate) grid: Dim3,
+    pub(crate) block: Dim3,
+    pub(crate) shared_bytes: u32,
+    pub(crate) attributes: Attributes,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Uses: u32 {
+        const CLUSTER = 1;
+        const COOPERATIVE = 2;
+        const OVERLAP = 4;
+        const PRIORITY = 8;
+    }
+}
+
+/// The flags say which attributes are set, so that a plain launch tests one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Attributes {
+    pub(crate) uses: Uses,
+    pub(crate) cluster: Dim3,
+    priority: Priority,
+}
+
+impl LaunchConfig {
+    /// A grid of blocks, each of `block` threads.
+    #[inline(always)]
+    pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
+        let attributes =
+            Attributes { uses: Uses::empty(), cluster: 1.into(), priority: Priority::NORMAL };
+        Self { grid: grid.into(), block: block.into(), shared_bytes: 0, attributes }
+    }
+
+    /// A thread for each of `len` elements, in blocks of 256. The last block may reach past `len`,
+    /// so the kernel must check its index.
+    #[inline(always)]
+    pub fn for_elements(len: usize) -> Self {
+        Self::for_elements_by(len, 256)
+    }
+
+    /// Like [`for_elements`](Self::for_elements), in blocks of `block` threads.
+    #[inline(always)]
+    pub fn for_elements_by(len: usize, block: u32) -> Self {
+        // Both a block of 0 and a saturated grid pass the device's limits, so the launch says so.
+        let blocks = len.div_ceil(block.max(1) as usize);
+        Self::new(u32::try_from(blocks).unwrap_or(u32::MAX), block)
+    }
+
+    /// Gives each block `bytes` of dynamic shared memory. Past 48 KiB in all, call
+    /// [`Kernel::allow_shared_memory`](crate::Kernel::allow_shared_memory) first.
+    #[inline(always)]
+    pub fn shared_memory(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes.try_into().unwrap_or(u32::MAX), ..self }
+    }
+
+    /// Groups the blocks into clusters, whose blocks run together and can read each other's shared
+    /// memory. The grid must divide into them. Needs [`Clusters`](crate::Capability::Clusters).
+    #[inline]
+    pub fn cluster(mut self, blocks: impl Into<Dim3>) -> Self {
+        self.attributes.cluster = blocks.into();
+        self.using(Uses::CLUSTER)
+    }
+
+    /// Runs all blocks at once, so that the kernel can synchronise its whole grid. Needs
+    /// [`CooperativeLaunch`](crate::Capability::CooperativeLaunch), and a grid within
+    /// [`Kernel::blocks_per_multiprocessor`](crate::Kernel::blocks_per_multiprocessor).
+    #[inline]
+    #[doc(alias = "cuLaunchCooperativeKernel")]
+    pub fn cooperative(self) -> Self {
+        self.using(Uses::COOPERATIVE)
+    }
+
+    /// Lets the kernel start before the previous one on the stream has ended: a programmatic
+    /// dependent launch. It must run `griddepcontrol.wait` before it reads that kernel's results.
+    /// Needs [`DependentLaunch`](crate::Capability::DependentLaunch).
+    #[inline]
+    pub fn overlap_previous(self) -> Self {
+        self.using(Uses::OVERLAP)
+    }
+
+    /// Gives this launch a priority other than its stream's.
+    #[inline]
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.attributes.priority = priority;
+        self.using(Uses::PRIORITY)
+    }
+
+    /// The number of blocks along each axis.
+    pub fn grid(&self) -> Dim3 {
+        self.grid
+    }
+
+    /// The number of a block's threads along each axis.
+    pub fn block(&self) -> Dim3 {
+        self.block
+    }
+
+    #[inline]
+    fn using(mut self, attribute: Uses) -> Self {
+        self.attributes.uses |= attribute;
+        self
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.grid.x == 0 || self.grid.y == 0 || self.grid.z == 0
+    }
+}
+
+impl Attributes {
+    /// The driver's form of the attributes that are set.
+    pub(crate) fn lower(&self) -> heapless::Vec<CUlaunchAttribute, 4> {
+        let mut list = heapless::Vec::new();
+        let mut add = |flag, id, set: &dyn Fn(&mut sys::CUlaunchAttributeValue)| {
+            if self.uses.contains(flag) {
+                let mut attribute = CUlaunchAttribute { id, ..Default::default() };
+                set(&mut attribute.value);
+                // There is room for all four.
+                let _ = list.push(attribute);
+            }
+        };
+        let Dim3 { x, y, z } = self.cluster;
+        add(Uses::CLUSTER, sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &|value| {
+            value.clusterDim = sys::CUlaunchAttributeValue_clusterDim { x, y, z }
+        });
+        add(Uses::COOPERATIVE, sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &|value| {
+            value.cooperative = 1
+        });
+        add(Uses::OVERLAP, sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, &|value| {
+            value.programmaticStreamSerializationAllowed = 1
+        });
+        add(Uses::PRIORITY, sys::CU_LAUNCH_ATTRIBUTE_PRIORITY, &|value| {
+            value.priority = self.priority.0
+        });
+        list
+    }
+}

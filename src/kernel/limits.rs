@@ -1,0 +1,180 @@
+//! Working out, after a launch failed, which limit it passed.
+//!
+//! The driver answers nearly every such launch with a bare "invalid value".
+
+use super::{Dim3, LaunchConfig, Uses, occupancy::resident_blocks};
+use crate::context::Context;
+use crate::device::{Capability, Device};
+use crate::error::{Error, ErrorKind, Result, call, error};
+use crate::sys::{self, CUfunction, CUfunction_attribute};
+
+/// Adds to `error` the limit that the launch passed, if it passed one.
+///
+/// `function` is loaded in `context`.
+#[cold]
+pub(crate) fn explain_launch(
+    error: Error,
+    context: &Context,
+    function: CUfunction,
+    config: &LaunchConfig,
+) -> Option<Error> {
+    if !matches!(error.kind(), ErrorKind::Driver | ErrorKind::Unsupported) {
+        return None;
+    }
+    let device = context.device();
+    let found = context
+        .run(|| {
+            check_extents(device, config)?;
+            check_kernel(device, function, config)?;
+            check_attributes(device, function, config)
+        })
+        .err()?;
+    // An error with a call of its own comes from a query that failed, and explains nothing.
+    found.call().is_none().then(|| found.caused_by(error))
+}
+
+fn attribute(function: CUfunction, attribute: CUfunction_attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: callers pass the function of an entry that they hold, and the driver writes one integer.
+    unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }?;
+    Ok(value.try_into().unwrap_or(0))
+}
+
+/// The most dynamic shared memory that the kernel can be allowed.
+pub(super) fn most_dynamic_shared(device: Device, function: CUfunction) -> Result<u32> {
+    let most = device.limit(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    Ok(most.saturating_sub(attribute(function, sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?))
+}
+
+fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfig) -> Result<()> {
+    let extents: [(_, _, &'static &'static str); 6] = [
+        (
+            grid.x,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+            &"grid x is {}, but the device's limit is {}",
+        ),
+        (
+            grid.y,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+            &"grid y is {}, but the device's limit is {}",
+        ),
+        (
+            grid.z,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+            &"grid z is {}, but the device's limit is {}",
+        ),
+        (
+            block.x,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+            &"block x is {}, but the device's limit is {}",
+        ),
+        (
+            block.y,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+            &"block y is {}, but the device's limit is {}",
+        ),
+        (
+            block.z,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+            &"block z is {}, but the device's limit is {}",
+        ),
+    ];
+    for (extent, attribute, sentence) in extents {
+        let limit = device.limit(attribute)?;
+        if extent > limit {
+            let kind = ErrorKind::LaunchLimit;
+            return Err(Error::new(kind).saying(kind, sentence, &[extent.into(), limit.into()]));
+        }
+    }
+    let (threads, limit) =
+        (block.volume(), device.limit(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
+    match threads {
+        0 => Err(error!(
+            LaunchLimit,
+            "the block is {} x {} x {}, which holds no thread", block.x, block.y, block.z
+        )),
+        _ if threads > limit.into() => Err(error!(
+            LaunchLimit,
+            "the block has {} threads, but the device's limit is {}", threads, limit
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn check_kernel(device: Device, function: CUfunction, config: &LaunchConfig) -> Result<()> {
+    let (threads, limit) =
+        (config.block.volume(), attribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
+    if threads > limit.into() {
+        return Err(error!(
+            LaunchLimit,
+            "the block has {} threads, but the kernel's own limit, from its launch bounds or its registers, is {}",
+            threads,
+            limit
+        ));
+    }
+    let (asked, limit) = (
+        config.shared_bytes,
+        attribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+    );
+    if asked > limit {
+        let fixed = attribute(function, sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        return Err(error!(
+            LaunchLimit,
+            "the launch asks for {} bytes of dynamic shared memory beside {} static; its limit is {} (`allow_shared_memory` raises it to at most {})",
+            asked,
+            fixed,
+            limit,
+            most_dynamic_shared(device, function)?
+        ));
+    }
+    Ok(())
+}
+
+fn check_attributes(device: Device, function: CUfunction, config: &LaunchConfig) -> Result<()> {
+    let uses = config.attributes.uses;
+    if uses.contains(Uses::OVERLAP) {
+        device.require(Capability::DependentLaunch)?;
+    }
+    if uses.contains(Uses::CLUSTER) {
+        device.require(Capability::Clusters)?;
+        check_cluster(function, config.grid, config.attributes.cluster)?;
+    }
+    if uses.contains(Uses::COOPERATIVE) {
+        device.require(Capability::CooperativeLaunch)?;
+        let multiprocessors = device.limit(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let limit = u64::from(resident_blocks(function, config)?) * u64::from(multiprocessors);
+        if config.grid.volume() > limit {
+            return Err(error!(
+                LaunchLimit,
+                "the cooperative grid has {} blocks, but the device runs only {} at once",
+                config.grid.volume(),
+                limit
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_cluster(function: CUfunction, grid: Dim3, cluster: Dim3) -> Result<()> {
+    /// The largest cluster that every device with clusters runs.
+    const PORTABLE: u64 = 8;
+    for (blocks, extent) in [(grid.x, cluster.x), (grid.y, cluster.y), (grid.z, cluster.z)] {
+        if blocks.checked_rem(extent) != Some(0) {
+            return Err(error!(
+                LaunchLimit,
+                "a grid extent of {} does not divide into clusters of {}", blocks, extent
+            ));
+        }
+    }
+    if cluster.volume() > PORTABLE
+        && attribute(function, sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? == 0
+    {
+        return Err(error!(
+            LaunchLimit,
+            "the cluster has {} blocks, but the limit is {} unless the kernel allows a non-portable size",
+            cluster.volume(),
+            PORTABLE
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! Ordinary device memory.
+
+use core::marker::PhantomData;
+
+use super::{Region, buffer, byte_size, free, sequence_methods};
+use crate::context::{Context, Owned};
+use crate::error::{Error, ErrorKind, Result, call, explain};
+use crate::repr::DeviceRepr;
+use crate::sys::CUdeviceptr;
+
+/// An owned array in a device's memory.
+///
+/// Dropping it frees the memory, and blocks while a kernel runs.
+pub struct DeviceMemory<T> {
+    allocation: Owned<CUdeviceptr>,
+    len: usize,
+    elements: PhantomData<T>,
+}
+
+static_assertions::assert_impl_all!(DeviceMemory<u8>: Send, Sync);
+
+impl<T: DeviceRepr> DeviceMemory<T> {
+    /// Allocates `len` elements that hold whatever the memory held before.
+    ///
+    /// [`zeroed`](Self::zeroed) and [`from_slice`](Self::from_slice) also set them.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::OutOfMemory`], or [`ErrorKind::OutOfBounds`] if the size overflows.
+    #[doc(alias = "cuMemAlloc")]
+    pub fn new(context: &Context, len: usize) -> Result<Self> {
+        // SAFETY: the driver writes one address, of an allocation that `cuMemFree` takes.
+        let allocation = unsafe {
+            allocate::<T>(context, len, |address, bytes| call!(cuMemAlloc_v2(address, bytes)))
+        }?;
+        Ok(Self { allocation, len, elements: PhantomData })
+    }
+
+    /// Frees the memory as dropping does, and reports how that went.
+    #[doc(alias = "cuMemFree")]
+    pub fn free(self) -> Result<()> {
+        self.allocation.release()
+    }
+
+    #[inline(always)]
+    fn own_region(&self) -> Region<'_, T> {
+        Region::new(self.allocation.context(), self.allocation.raw(), self.len)
+    }
+}
+
+buffer!(DeviceMemory);
+sequence_methods!(DeviceMemory);
+
+/// Gets `len` elements from `create`, which is given their size. The driver refuses an empty
+/// allocation, so that is a null address that needs no freeing.
+///
+/// # Safety
+///
+/// If `create` succeeds, it wrote the address of that many bytes, which `cuMemFree` frees.
+pub(super) unsafe fn allocate<T>(
+    context: &Context,
+    len: usize,
+    create: impl FnOnce(&mut CUdeviceptr, usize) -> Result<()>,
+) -> Result<Owned<CUdeviceptr>> {
+    let bytes = byte_size::<T>(len)?;
+    if bytes == 0 {
+        return Ok(Owned::unowned(context, 0));
+    }
+    // SAFETY: passed on to the caller.
+    let allocation = unsafe { Owned::create(context, 0, |address| create(address, bytes), free) }
+        .map_err(|error| with_size(error, bytes))?;
+    Region::<T>::checked(context, allocation.raw(), len)?;
+    Ok(allocation)
+}
+
+/// Adds the size that was asked for to an allocation's error.
+pub(super) fn with_size(error: Error, bytes: usize) -> Error {
+    match error.kind() {
+        ErrorKind::OutOfMemory => {
+            explain!(error, OutOfMemory, "there is no room for {} bytes", bytes)
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,174 @@
+//! Memory that another API allocated, such as Vulkan or Direct3D.
+
+use core::ffi::{c_int, c_void};
+use core::marker::PhantomData;
+use core::ptr;
+
+use super::{Region, buffer, byte_size, device::allocate, sequence_methods};
+use crate::context::{Context, Contexted, Owned};
+use crate::error::{Result, call, error};
+use crate::repr::DeviceRepr;
+use crate::sys::{self, CUdeviceptr, CUexternalMemory};
+
+/// The operating system's handle to an exported allocation.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum ExternalHandle {
+    /// An opaque file descriptor. A successful import takes it over; after a failure it is still
+    /// the caller's to close.
+    OpaqueFd(c_int),
+    /// An opaque NT handle, which stays the caller's to close.
+    OpaqueWin32(*mut c_void),
+    /// The NT handle of a Direct3D 12 heap, which stays the caller's to close.
+    D3d12Heap(*mut c_void),
+    /// The NT handle of a committed Direct3D 12 resource, which stays the caller's to close. It
+    /// needs [`ExternalMemoryFlags::DEDICATED`].
+    D3d12Resource(*mut c_void),
+}
+
+bitflags::bitflags! {
+    /// What the exporter said about an allocation.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct ExternalMemoryFlags: u32 {
+        /// The allocation is dedicated to one resource.
+        const DEDICATED = sys::CUDA_EXTERNAL_MEMORY_DEDICATED;
+    }
+}
+
+/// An imported allocation. [`map`](Self::map) makes a buffer of a part of it.
+#[derive(Debug)]
+#[doc(alias = "CUexternalMemory")]
+pub struct ExternalMemory {
+    handle: Owned<CUexternalMemory>,
+    size: usize,
+}
+
+static_assertions::assert_impl_all!(ExternalMemory: Send, Sync);
+
+impl ExternalMemory {
+    /// Imports an allocation of `size` bytes.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is the caller's, and stands for an allocation of that kind and size on the context's
+    /// device. If the host has it mapped, the host keeps off it while the device uses it.
+    #[doc(alias = "cuImportExternalMemory")]
+    pub unsafe fn import(
+        context: &Context,
+        handle: ExternalHandle,
+        size: usize,
+        flags: ExternalMemoryFlags,
+    ) -> Result<Self> {
+        unsafe fn destroy(raw: CUexternalMemory) -> Result<()> {
+            // SAFETY: every mapping borrowed the owner of this handle, which is gone.
+            unsafe { call!(cuDestroyExternalMemory(raw)) }
+        }
+        let mut description = sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+            size: size as u64,
+            flags: flags.bits(),
+            ..Default::default()
+        };
+        description.r#type = match handle {
+            ExternalHandle::OpaqueFd(_) => sys::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+            ExternalHandle::OpaqueWin32(_) => sys::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32,
+            ExternalHandle::D3d12Heap(_) => sys::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP,
+            ExternalHandle::D3d12Resource(_) => sys::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_RESOURCE,
+        };
+        match handle {
+            ExternalHandle::OpaqueFd(fd) => description.handle.fd = fd,
+            ExternalHandle::OpaqueWin32(raw)
+            | ExternalHandle::D3d12Heap(raw)
+            | ExternalHandle::D3d12Resource(raw) => description.handle.win32.handle = raw,
+        }
+        // SAFETY: the caller vouches for the description, and the driver writes one handle.
+        let handle = unsafe {
+            Owned::create(
+                context,
+                ptr::null_mut(),
+                |raw| call!(cuImportExternalMemory(raw, &description)),
+                destroy,
+            )
+        }?;
+        Ok(Self { handle, size })
+    }
+
+    /// The allocation's size in bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Maps `len` elements, starting `offset` bytes into the allocation.
+    ///
+    /// Writes through one mapping need not show through another that overlaps it, so map a range
+    /// once and slice the buffer.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfBounds`](crate::ErrorKind::OutOfBounds) if the elements lie outside the allocation.
+    /// The driver refuses an offset that the exporting API would not have aligned so.
+    #[doc(alias = "cuExternalMemoryGetMappedBuffer")]
+    pub fn map<T: DeviceRepr>(&self, offset: usize, len: usize) -> Result<MappedBuffer<'_, T>> {
+        let bytes = byte_size::<T>(len)?;
+        if offset.checked_add(bytes).is_none_or(|end| end > self.size) {
+            return Err(error!(
+                OutOfBounds,
+                "{} bytes at offset {} do not lie in external memory of {} bytes",
+                bytes,
+                offset,
+                self.size
+            ));
+        }
+        let range = sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC {
+            offset: offset as u64,
+            size: bytes as u64,
+            ..Default::default()
+        };
+        // SAFETY: the handle is live, and the driver writes one address, which `cuMemFree` takes.
+        let mapping = unsafe {
+            allocate::<T>(self.handle.context(), len, |address, _| {
+                call!(cuExternalMemoryGetMappedBuffer(address, self.as_raw(), &range))
+            })
+        }?;
+        Ok(MappedBuffer { mapping, len, memory: PhantomData })
+    }
+
+    /// The raw handle, for another library. It stays this crate's to destroy.
+    pub fn as_raw(&self) -> CUexternalMemory {
+        self.handle.raw()
+    }
+
+    /// Lets go of the import as dropping does, and reports how that went.
+    #[doc(alias = "cuDestroyExternalMemory")]
+    pub fn destroy(self) -> Result<()> {
+        self.handle.release()
+    }
+}
+
+impl Contexted for ExternalMemory {
+    fn get_context(&self) -> Context {
+        self.handle.context().clone()
+    }
+}
+
+/// A buffer over a part of an [`ExternalMemory`].
+pub struct MappedBuffer<'a, T> {
+    mapping: Owned<CUdeviceptr>,
+    len: usize,
+    memory: PhantomData<(&'a ExternalMemory, T)>,
+}
+
+impl<T: DeviceRepr> MappedBuffer<'_, T> {
+    /// Unmaps the buffer as dropping does, and reports how that went.
+    #[doc(alias = "cuMemFree")]
+    pub fn free(self) -> Result<()> {
+        self.mapping.release()
+    }
+
+    #[inline(always)]
+    fn own_region(&self) -> Region<'_, T> {
+        Region::new(self.mapping.context(), self.mapping.raw(), self.len)
+    }
+}
+
+buffer!(MappedBuffer<'_>);
+sequence_methods!(MappedBuffer<'_>);

@@ -1,0 +1,69 @@
+//! Memory that migrates between the host and the device.
+
+use core::ptr::{self, NonNull};
+
+use super::{Region, buffer, device::allocate, host_slice, pinned::zeroed_slice};
+use crate::context::{Context, Owned};
+use crate::device::Capability;
+use crate::error::{Result, call};
+use crate::repr::DeviceRepr;
+use crate::sys::{self, CUdeviceptr};
+
+/// An owned array that both the host and kernels use directly; the driver moves its pages to
+/// whichever touches them. It dereferences to a slice.
+pub struct ManagedMemory<T> {
+    allocation: Owned<CUdeviceptr>,
+    elements: NonNull<[T]>,
+}
+
+impl<T: DeviceRepr> ManagedMemory<T> {
+    /// Allocates `len` elements of zeros.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Capability::ManagedMemory`], as on
+    /// Windows and most Jetsons. There, touching such memory from the host while any kernel runs
+    /// crashes the process, which no borrow could rule out: use [`PinnedMemory`](crate::PinnedMemory).
+    #[doc(alias = "cuMemAllocManaged")]
+    pub fn zeroed(context: &Context, len: usize) -> Result<Self> {
+        context.device().require(Capability::ManagedMemory)?;
+        let flags = sys::CU_MEM_ATTACH_GLOBAL.0;
+        // SAFETY: the driver writes one address, of an allocation that `cuMemFree` takes.
+        let allocation = unsafe {
+            allocate::<T>(context, len, |address, bytes| {
+                call!(cuMemAllocManaged(address, bytes, flags))
+            })
+        }?;
+        // SAFETY: a managed address is valid on the host too, `allocate` has checked its alignment,
+        // and nothing else knows it yet.
+        let elements = unsafe {
+            zeroed_slice(ptr::with_exposed_provenance_mut(allocation.raw() as usize), len)
+        };
+        Ok(Self { allocation, elements })
+    }
+
+    /// Allocates a copy of `values`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeroed`](Self::zeroed).
+    pub fn from_slice(context: &Context, values: &[T]) -> Result<Self> {
+        let mut memory = Self::zeroed(context, values.len())?;
+        memory.iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+        Ok(memory)
+    }
+
+    /// Frees the memory as dropping does, and reports how that went.
+    #[doc(alias = "cuMemFree")]
+    pub fn free(self) -> Result<()> {
+        self.allocation.release()
+    }
+
+    #[inline(always)]
+    fn own_region(&self) -> Region<'_, T> {
+        Region::new(self.allocation.context(), self.allocation.raw(), self.elements.len())
+    }
+}
+
+buffer!(ManagedMemory);
+host_slice!(ManagedMemory);

@@ -1,0 +1,142 @@
+//! What modules and libraries share: counted ownership of the code, and the steps of a load.
+
+use core::ffi::{CStr, c_void};
+use core::fmt;
+
+use super::{with_c_name, with_clean_image};
+use crate::context::{Context, Owned};
+use crate::counted::{Counted, Slots};
+use crate::error::{Error, ErrorKind, Machine, Noun, Result, Subject, error, explain};
+use crate::image::{Image, Ptx};
+use crate::memory::{DeviceCell, PinnedMemory, Region};
+use crate::repr::DeviceRepr;
+use crate::sys::{self, CUdeviceptr, Symbol};
+
+const CAPACITY: usize = 4096;
+static LOADED: Slots<Loaded, CAPACITY> = Slots::new();
+
+/// Keeps a module or a library loaded.
+pub(crate) type Code = Counted<Loaded>;
+
+type Handle = Owned<*mut c_void>;
+
+#[expect(missing_debug_implementations, reason = "only a sealed trait makes it public")]
+pub struct Loaded {
+    handle: Handle,
+    /// The PTX, kept only for a driver that cannot list a kernel's parameters itself.
+    text: Option<PinnedMemory<u8>>,
+}
+
+impl Loaded {
+    /// Validates `bytes`, and has `load` give their clean form to the driver.
+    pub(super) fn load(
+        context: &Context,
+        bytes: &[u8],
+        load: &dyn Fn(Image<'_>, &[u8]) -> Result<Handle>,
+    ) -> Result<Code> {
+        let image = Image::parse(bytes)?;
+        let handle = with_clean_image(context, image, |clean| load(image, clean))?;
+        let keep_text = image.ptx().is_some() && !Symbol::cuFuncGetParamInfo.is_loaded();
+        let text = keep_text.then(|| PinnedMemory::from_slice(context, bytes)).transpose()?;
+        LOADED.insert(Self { handle, text }).ok_or_else(|| {
+            error!(Capacity, "all {} slots for modules and libraries are in use", CAPACITY)
+        })
+    }
+
+    pub(super) fn unload(code: Code) -> Result<()> {
+        code.into_last().map_or(Ok(()), |Self { handle, text }| {
+            handle.release().and(text.map_or(Ok(()), PinnedMemory::free))
+        })
+    }
+
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.handle.raw()
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        self.handle.context()
+    }
+
+    /// The kept PTX. Its bytes neither move nor change while the code is loaded.
+    pub(crate) fn ptx(&self) -> Option<Ptx<'_>> {
+        Ptx::new(self.text.as_ref()?).ok()
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.handle.fmt(f)
+    }
+}
+
+/// If the driver refused `image` because it does not suit this machine, says what each side has.
+pub(crate) fn explain_fit(error: Error, context: &Context, image: Image<'_>) -> Error {
+    let device = context.device();
+    let Ok(capability) = device.compute_capability() else { return error };
+    let sm = capability.major().saturating_mul(10).saturating_add(capability.minor());
+    let unfit = match error.code() {
+        Some(sys::CUDA_ERROR_NO_BINARY_FOR_GPU | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION) => true,
+        // The JIT reports a target that it cannot compile for as it does a syntax error.
+        Some(sys::CUDA_ERROR_INVALID_PTX) => !image.summary().ptx_suits(sm),
+        _ => false,
+    };
+    if unfit {
+        error.unfit(image.summary(), Machine { sm, driver: device.driver().version() })
+    } else {
+        error
+    }
+}
+
+pub(super) fn first_that_fits<T>(images: &[&[u8]], load: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+    let mut outcome = Err(error!(InvalidInput, "the list of images is empty"));
+    for image in images {
+        outcome = load(image);
+        let Err(error) = &outcome else { break };
+        // Without a JIT, PTX is unfit too, and a later cubin may do.
+        let no_jit = matches!(
+            error.code(),
+            Some(sys::CUDA_ERROR_JIT_COMPILER_NOT_FOUND | sys::CUDA_ERROR_JIT_COMPILATION_DISABLED)
+        );
+        if error.kind() != ErrorKind::ImageUnfit && !no_jit {
+            break;
+        }
+    }
+    outcome
+}
+
+/// Looks a global up with `find`, which writes its address and its size.
+pub(super) fn global<'a, T: DeviceRepr>(
+    context: &'a Context,
+    name: &str,
+    find: impl FnOnce(&mut CUdeviceptr, &mut usize, &CStr) -> Result<()>,
+) -> Result<DeviceCell<'a, T>> {
+    let (mut address, mut bytes) = (0, 0);
+    with_c_name(context, name, |name| context.run(|| find(&mut address, &mut bytes, name)))
+        .map_err(not_found)
+        .and_then(|()| {
+            match (bytes.checked_div(size_of::<T>()), bytes.checked_rem(size_of::<T>())) {
+                (Some(len), Some(0)) => {
+                    Region::checked(context, address, len).map(DeviceCell::over)
+                }
+                _ => Err(error!(
+                    LengthMismatch,
+                    "its {} bytes are not a whole number of elements of {} bytes",
+                    bytes,
+                    size_of::<T>()
+                )),
+            }
+        })
+        .map_err(|error| error.about(Subject::new(Noun::Global, name.as_bytes())))
+}
+
+/// Says what most often lies behind a failed look-up.
+pub(crate) fn not_found(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => explain!(
+            error,
+            NotFound,
+            "the image has no such name (C++ mangles those that are not `extern \"C\"`)"
+        ),
+        _ => error,
+    }
+}

@@ -1,0 +1,81 @@
+//! Embedding PTX, with its kernels declared and checked at compile time.
+
+/// Embeds a PTX file, and defines a struct with a [`TypedKernel`](crate::TypedKernel) for each
+/// kernel that it declares.
+///
+/// The declarations are checked against the PTX while the program compiles. A misspelt name, a
+/// wrong number of parameters, a wrong size, or an integer where the PTX has a float fails the build,
+/// naming the kernel and the parameter. See [`Parameter`](crate::Parameter) for the types.
+///
+/// The path is relative to the source file, as with `include_bytes!`. A kernel whose name in the PTX
+/// is not the one wanted in Rust, such as a mangled one, is declared with `= "name"`.
+///
+/// The struct is `Send + Sync`, has `fn load(&Context) -> Result<Self>`, and lends its
+/// [`Module`](crate::Module) through `fn module(&self)`.
+///
+/// ```no_run
+/// use heapless_cuda::{Context, DeviceMemory, LaunchConfig, Result, Stream};
+///
+/// heapless_cuda::ptx_module! {
+///     struct Kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/kernels/saxpy.ptx");
+///     fn saxpy(y: *mut f32, x: *const f32, a: f32, n: u32);
+///     fn same_kernel(y: *mut f32, x: *const f32, a: f32, n: u32) = "saxpy";
+/// }
+///
+/// fn run(context: &Context, x: &DeviceMemory<f32>, y: &mut DeviceMemory<f32>) -> Result<()> {
+///     let (kernels, stream) = (Kernels::load(context)?, Stream::new(context)?);
+///     // SAFETY: both buffers hold 1,000 elements, and outlive the wait.
+///     unsafe { stream.launch(&kernels.saxpy, LaunchConfig::for_elements(1000), (y, x, 2.0, 1000)) }?;
+///     stream.synchronize()
+/// }
+/// ```
+#[macro_export]
+macro_rules! ptx_module {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident = $path:expr;
+        $(
+            $(#[$kernel_meta:meta])*
+            fn $kernel:ident($($param:ident: $type:ty),* $(,)?) $(= $symbol:expr)?;
+        )*
+    ) => {
+        $(#[$meta])*
+        #[derive(Debug)]
+        $vis struct $name {
+            $($(#[$kernel_meta])* $vis $kernel: $crate::TypedKernel<($($type,)*)>,)*
+            __module: $crate::Module,
+        }
+
+        #[allow(dead_code)]
+        impl $name {
+            /// The embedded PTX.
+            $vis const PTX: &'static [u8] = ::core::include_bytes!($path);
+
+            /// Loads the embedded PTX into `context`, and looks up each kernel.
+            $vis fn load(context: &$crate::Context) -> $crate::Result<Self> {
+                let module = $crate::Module::load(context, Self::PTX)?;
+                ::core::result::Result::Ok(Self {
+                    $($kernel: module.kernel($crate::ptx_module!(@name $kernel $($symbol)?))?.typed()?,)*
+                    __module: module,
+                })
+            }
+
+            /// The loaded module, for its globals and its other kernels.
+            $vis fn module(&self) -> &$crate::Module {
+                &self.__module
+            }
+        }
+
+        #[allow(long_running_const_eval)]
+        const _: () = $crate::image::check::assert_declared(
+            $name::PTX,
+            &[$((
+                $crate::ptx_module!(@name $kernel $($symbol)?),
+                &[$(::core::stringify!($param)),*],
+                &[$($crate::__private::declared_as::<$type>()),*],
+            )),*],
+        );
+    };
+    (@name $kernel:ident) => { ::core::stringify!($kernel) };
+    (@name $kernel:ident $symbol:expr) => { $symbol };
+}

@@ -1,0 +1,192 @@
+//! Asynchronous work on borrowed buffers.
+
+use core::marker::PhantomData;
+
+use super::{Copying, Queue, Stream};
+use crate::args::{Arguments, KernelArgs};
+use crate::context::{Context, Contexted};
+use crate::error::Result;
+use crate::kernel::{LaunchConfig, Launchable};
+use crate::memory::{Readable, Writable};
+use crate::repr::DeviceRepr;
+
+/// Queues work on buffers that stay borrowed until the work has ended: see [`Stream::scope`].
+///
+/// `'scope` lasts until that wait is over, and `'env` is the lifetime of what the closure borrows
+/// from outside. Operands are taken by value, so none can be replaced while it is in flight.
+#[derive(Debug)]
+pub struct Scope<'scope, 'env: 'scope> {
+    stream: &'scope Stream,
+    /// Invariant, or `'scope` could shrink to the life of a local, and this would compile:
+    ///
+    /// ```text
+    /// stream.scope(|scope| {
+    ///     let mut local = [0; 4];
+    ///     scope.download(&mut local, &buffer)
+    /// })
+    /// ```
+    scope: PhantomData<&'scope mut &'scope ()>,
+    env: PhantomData<&'env mut &'env ()>,
+}
+
+impl Stream {
+    /// Lets `work` queue copies, fills and launches on borrowed buffers, then waits for the stream.
+    ///
+    /// The wait happens however `work` ends, by an error or a panic too, so no buffer can be freed,
+    /// read or changed while the device uses it. To use one buffer more than once, lend it with
+    /// `as_cell`. Scopes on several streams nest.
+    ///
+    /// ```no_run
+    /// # use heapless_cuda::*;
+    /// # fn run(stream: &Stream, double: &Kernel<'_>, buffer: &mut DeviceMemory<f32>, input: &[f32], output: &mut [f32]) -> Result<()> {
+    /// let data = buffer.as_cell();
+    /// stream.scope(|scope| {
+    ///     scope.upload(data, input)?;
+    ///     // SAFETY: the kernel touches only the `len` elements.
+    ///     unsafe { scope.launch(double, LaunchConfig::for_elements(data.len()), (data, data.len())) }?;
+    ///     scope.download(output, data)
+    /// })
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The error of `work`, or else that of the wait. A stream that is being captured is refused.
+    ///
+    /// # Aborts
+    ///
+    /// If the driver keeps refusing to wait or poll while the context still works, the borrows can
+    /// never be given back, and the process aborts. A kernel's fault is not such a case.
+    pub fn scope<'env, R>(
+        &self,
+        work: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: `settled` waits before this frame, and with it `'scope`, ends.
+        let scope = unsafe { Scope::new(self) };
+        self.settled(|| work(&scope))
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// # Safety
+    ///
+    /// Whatever is lent to the scope is kept alive, and from the host, until the stream has run it.
+    pub(super) unsafe fn new(stream: &'scope Stream) -> Self {
+        Self { stream, scope: PhantomData, env: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn queue(&self) -> Queue<'scope> {
+        self.stream.queue()
+    }
+
+    /// Queues a copy from the host. It overlaps with other work only if `from` is a part of a
+    /// [`PinnedMemory`](crate::PinnedMemory); from other memory, the call may block.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::upload`].
+    #[doc(alias = "cuMemcpyHtoDAsync")]
+    pub fn upload<T: DeviceRepr>(
+        &self,
+        to: impl Writable<T> + 'scope,
+        from: &'scope [T],
+    ) -> Result<()> {
+        let copying = Copying::upload(to.region(), from)?;
+        self.queue().admit(to.region().place())?;
+        // SAFETY: both sides are borrowed for `'scope`, the destination mutably.
+        unsafe { self.queue().copy(copying) }
+    }
+
+    /// Queues a copy to the host. It overlaps with other work only if `to` is a part of a
+    /// [`PinnedMemory`](crate::PinnedMemory); to other memory, the call blocks.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::download`].
+    #[doc(alias = "cuMemcpyDtoHAsync")]
+    pub fn download<T: DeviceRepr>(
+        &self,
+        to: &'scope mut [T],
+        from: impl Readable<T> + 'scope,
+    ) -> Result<()> {
+        let copying = Copying::download(to, from.region())?;
+        self.queue().admit(from.region().place())?;
+        // SAFETY: both sides are borrowed for `'scope`, the destination mutably, and any bytes make
+        // valid elements.
+        unsafe { self.queue().copy(copying) }
+    }
+
+    /// Queues a copy between two buffers.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::copy`].
+    #[doc(alias = "cuMemcpyAsync", alias = "cuMemcpyDtoDAsync", alias = "cuMemcpyPeerAsync")]
+    pub fn copy<T: DeviceRepr>(
+        &self,
+        to: impl Writable<T> + 'scope,
+        from: impl Readable<T> + 'scope,
+    ) -> Result<()> {
+        let copying = self.queue().check_copy(to.region(), from.region())?;
+        // SAFETY: both sides are borrowed for `'scope`, the destination mutably.
+        unsafe { self.queue().copy(copying) }
+    }
+
+    /// Queues setting every element to `value`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::fill`].
+    #[doc(alias = "cuMemsetD8Async", alias = "cuMemsetD16Async", alias = "cuMemsetD32Async")]
+    pub fn fill<T: DeviceRepr>(&self, to: impl Writable<T> + 'scope, value: T) -> Result<()> {
+        // SAFETY: the elements are borrowed mutably for `'scope`.
+        unsafe { self.queue().fill(to.region(), value) }
+    }
+
+    /// Queues a kernel, whose buffers stay borrowed until the scope ends.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::launch`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::launch`], except that the scope keeps the buffers alive and from the host.
+    #[inline(always)]
+    pub unsafe fn launch<K: Launchable>(
+        &self,
+        kernel: &K,
+        config: LaunchConfig,
+        arguments: impl Arguments<K::Signature> + 'scope,
+    ) -> Result<()> {
+        // SAFETY: the buffers are borrowed for `'scope`, and the rest is passed on to the caller.
+        unsafe { self.queue().launch(kernel, config, arguments) }
+    }
+
+    /// Like [`launch`](Self::launch), for any [`KernelArgs`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Stream::launch_raw`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive.
+    #[inline]
+    pub unsafe fn launch_raw(
+        &self,
+        kernel: &impl Launchable,
+        config: LaunchConfig,
+        arguments: impl KernelArgs + 'scope,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.queue().launch_raw(kernel, config, &arguments) }
+    }
+}
+
+impl Contexted for Scope<'_, '_> {
+    fn get_context(&self) -> Context {
+        self.stream.get_context()
+    }
+}
