@@ -32,6 +32,17 @@ mod stream;
 mod graph;
 mod replay;
 
+pub mod green;
+pub mod ipc;
+pub mod link;
+pub mod notify;
+pub mod peer;
+pub mod pitched;
+pub mod placement;
+pub mod pool;
+pub mod tensor_map;
+pub mod virtual_memory;
+
 pub use args::{
     ArgFor, Arguments, KernelArg, KernelArgs, KernelParameters, Padded, ParamPtrs, Parameter,
     PushKernelArg, Signature, Untyped,

@@ -4,14 +4,19 @@
 mod harness;
 
 mod driver_facts;
+mod execution;
 mod fake_driver;
-
-const MODULES: &[&[harness::Case]] = &[
-    driver_facts::CASES,
-    fake_driver::CASES,
-    // Add the next above this line.
-];
+mod foundation;
+mod memory_kinds;
+mod queued;
 
 fn main() -> std::process::ExitCode {
-    harness::main(MODULES)
+    let groups = [
+        &[driver_facts::CASES, fake_driver::CASES],
+        foundation::MODULES,
+        queued::MODULES,
+        memory_kinds::MODULES,
+        execution::MODULES,
+    ];
+    harness::main(&groups.concat())
 }

@@ -10,7 +10,9 @@ use crate::api::external::{ExternalMemory, PhysicalMemory};
 use crate::api::function::Function;
 use crate::api::graph::{Graph, GraphNode};
 use crate::api::graph_exec::GraphExec;
+use crate::api::green::GreenContext;
 use crate::api::library::{Kernel, Library};
+use crate::api::link::Linker;
 use crate::api::module::Module;
 use crate::control::Controls;
 use crate::memory::Memory;
@@ -36,6 +38,8 @@ pub struct State {
     pub functions: Table<Function>,
     pub libraries: Table<Library>,
     pub kernels: Table<Kernel>,
+    pub linkers: Table<Linker>,
+    pub greens: Table<GreenContext>,
     pub graphs: Table<Graph>,
     pub nodes: Table<GraphNode>,
     pub execs: Table<GraphExec>,
@@ -100,6 +104,8 @@ impl State {
             self.captures.describe(|_| true),
             self.modules.describe(|module| module.library.is_none()),
             self.libraries.describe(|_| true),
+            self.linkers.describe(|_| true),
+            self.greens.describe(|_| true),
             self.graphs.describe(|_| true),
             self.execs.describe(|_| true),
             self.externals.describe(|_| true),

@@ -15,7 +15,7 @@
 //! # Adding a case
 //!
 //! Write a function that returns `()` or a `Result`, and list it in its module. A new module goes
-//! in both lists of `main.rs`.
+//! in both lists of its folder's `mod.rs`.
 //!
 //! ```ignore
 //! cases! {

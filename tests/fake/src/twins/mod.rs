@@ -1,7 +1,11 @@
 //! Kernels as Rust functions. A twin does the work of a whole grid at once.
 
+mod agent;
 mod basic;
+mod execution;
 mod long_name;
+mod loops;
+mod memory_kinds;
 
 use crate::api::launch::{Launch, volume};
 use crate::image::Entry;
@@ -9,11 +13,8 @@ use crate::memory::Access;
 use crate::prelude::*;
 
 /// One for each CUDA source. The first that knows a name has the kernel.
-const FIXTURES: &[fn(&str) -> Option<Twin>] = &[
-    basic::find,
-    long_name::find,
-    // Add the next above this line.
-];
+const FIXTURES: &[fn(&str) -> Option<Twin>] =
+    &[basic::find, long_name::find, agent::find, execution::find, loops::find, memory_kinds::find];
 
 pub type Body = fn(&mut Run<'_>) -> Outcome;
 

@@ -1,0 +1,1 @@
+//! Contexts that keep to a share of the multiprocessors.

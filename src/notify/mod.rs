@@ -1,0 +1,1 @@
+//! Host callbacks, and futures.

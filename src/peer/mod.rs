@@ -1,0 +1,1 @@
+//! Access between devices.

@@ -1,0 +1,1 @@
+//! Pitched memory, and copies in two dimensions.

@@ -1,0 +1,1 @@
+//! Where host and managed memory lies.

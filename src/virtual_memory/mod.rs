@@ -1,0 +1,1 @@
+//! Buffers that grow without moving.

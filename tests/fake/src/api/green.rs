@@ -1,0 +1,3 @@
+//! Green contexts.
+
+pub struct GreenContext;

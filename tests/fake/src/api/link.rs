@@ -1,0 +1,3 @@
+//! The JIT linker.
+
+pub struct Linker;

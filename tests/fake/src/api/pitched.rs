@@ -1,0 +1,1 @@
+//! Pitched memory and 2D copies.

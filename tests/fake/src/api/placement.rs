@@ -1,0 +1,1 @@
+//! Host registration, prefetch and advice.

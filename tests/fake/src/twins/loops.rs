@@ -1,0 +1,7 @@
+//! The kernels of the control loop and the pipeline.
+
+use super::Twin;
+
+pub fn find(_name: &str) -> Option<Twin> {
+    None
+}

@@ -1,0 +1,3 @@
+//! Devices, contexts, buffers, arguments, modules and launches.
+
+pub const MODULES: &[&[crate::harness::Case]] = &[];
