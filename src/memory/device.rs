@@ -57,7 +57,7 @@ sequence_methods!(DeviceMemory);
 /// # Safety
 ///
 /// If `create` succeeds, it wrote the address of that many bytes, which `cuMemFree` frees.
-pub(super) unsafe fn allocate<T>(
+pub(crate) unsafe fn allocate<T>(
     context: &Context,
     len: usize,
     create: impl FnOnce(&mut CUdeviceptr, usize) -> Result<()>,
@@ -74,7 +74,7 @@ pub(super) unsafe fn allocate<T>(
 }
 
 /// Adds the size that was asked for to an allocation's error.
-pub(super) fn with_size(error: Error, bytes: usize) -> Error {
+pub(crate) fn with_size(error: Error, bytes: usize) -> Error {
     match error.kind() {
         ErrorKind::OutOfMemory => {
             explain!(error, OutOfMemory, "there is no room for {} bytes", bytes)

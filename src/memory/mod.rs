@@ -14,6 +14,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub use access::{Readable, Writable};
 pub(crate) use access::{operands, sealed};
 pub use device::DeviceMemory;
+pub(crate) use device::{allocate, with_size};
 pub use external::{ExternalHandle, ExternalMemory, ExternalMemoryFlags, MappedBuffer};
 pub use managed::ManagedMemory;
 pub(crate) use methods::{buffer, host_slice, sequence_methods};

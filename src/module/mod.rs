@@ -11,8 +11,9 @@ use core::ffi::{CStr, c_void};
 use core::ptr;
 
 pub use jit::{JitOptions, Optimization};
+pub(crate) use jit::{Log, RawOptions};
 pub use library::Library;
-pub(crate) use loaded::{Code, Loaded, not_found};
+pub(crate) use loaded::{Code, Loaded, explain_fit, not_found};
 pub(crate) use scratch::{with_c_name, with_clean_image, with_file};
 
 use crate::context::{Context, Contexted, Owned};
@@ -155,7 +156,7 @@ fn load_module(
         // SAFETY: the handle is a module's, and the last user of its code is gone.
         unsafe { call!(cuModuleUnload(raw.cast())) }
     }
-    let mut log = jit::Log::new();
+    let mut log = Log::new();
     let mut options = options.lower(&mut log);
     let load = |raw: &mut *mut c_void| {
         let (count, keys, values) = options.as_raw();
@@ -173,5 +174,5 @@ fn load_module(
     };
     // SAFETY: `unload` takes the module that `load` makes.
     unsafe { Owned::create(context, ptr::null_mut(), load, unload) }
-        .map_err(|error| log.attach_to(loaded::explain_fit(error, context, image)))
+        .map_err(|error| log.attach_to(explain_fit(error, context, image)))
 }
