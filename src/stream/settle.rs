@@ -11,7 +11,7 @@ use crate::{os, poll};
 const RETRIES: usize = 3;
 
 /// The queued work may still be running, and there is no way to find out.
-pub(super) struct Stuck(pub(super) Error);
+pub(crate) struct Stuck(pub(super) Error);
 
 /// Whether an error means that this process has no work left on the device.
 fn ends_all_work(error: Error) -> bool {
@@ -22,7 +22,7 @@ fn ends_all_work(error: Error) -> bool {
 impl Stream {
     /// Refuses a stream that is being captured. Work queued there would run later, from a graph,
     /// and waiting for it fails.
-    pub(super) fn ensure_waitable(&self) -> Result<()> {
+    pub(crate) fn ensure_waitable(&self) -> Result<()> {
         let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive, and the driver writes one status.
         self.context.run(|| unsafe { call!(cuStreamIsCapturing(self.raw, &mut status)) })?;
@@ -36,7 +36,7 @@ impl Stream {
     }
 
     /// Waits until none of the stream's work runs. The inner result is how that work went.
-    pub(super) fn settle(&self) -> Result<Result<()>, Stuck> {
+    pub(crate) fn settle(&self) -> Result<Result<()>, Stuck> {
         // Only the wait's own answer says anything about the work, so it is made even if entering
         // the context failed.
         let entered = self.context.enter();
@@ -70,7 +70,7 @@ impl Stream {
     }
 
     /// Runs `queue_work`, and does not return, or unwind, until the stream has run all of it.
-    pub(super) fn settled<R>(&self, queue_work: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub(crate) fn settled<R>(&self, queue_work: impl FnOnce() -> Result<R>) -> Result<R> {
         struct OnUnwind<'a>(&'a Stream);
 
         impl Drop for OnUnwind<'_> {
