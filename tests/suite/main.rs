@@ -9,10 +9,11 @@ mod fake_driver;
 mod foundation;
 mod memory_kinds;
 mod queued;
+mod runtime;
 
 fn main() -> std::process::ExitCode {
     let groups = [
-        &[driver_facts::CASES, fake_driver::CASES],
+        &[driver_facts::CASES, fake_driver::CASES, runtime::CASES],
         foundation::MODULES,
         queued::MODULES,
         memory_kinds::MODULES,
