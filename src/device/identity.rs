@@ -5,10 +5,10 @@ use core::fmt;
 
 use crate::error::Result;
 use crate::sys::CUuuid;
-use crate::text::Lossy;
+use crate::text::OneLine;
 
-/// A short text from the driver, stored inline. It prints as UTF-8, with replacement characters
-/// if the driver's bytes are something else.
+/// A short text from the driver, stored inline. It prints on one line, with U+FFFD for control
+/// characters and for what is not UTF-8.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label([u8; 256]);
 
@@ -30,13 +30,13 @@ impl Label {
 
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Lossy(self.as_bytes()).fmt(f)
+        fmt::Display::fmt(&OneLine(self.as_bytes()), f)
     }
 }
 
 impl fmt::Debug for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{self}\"")
+        fmt::Debug::fmt(&OneLine(self.as_bytes()), f)
     }
 }
 

@@ -5,7 +5,7 @@ use core::num::NonZeroU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, fence};
 
-use crate::text::Lossy;
+use crate::text::Lines;
 
 /// The bytes kept of one text.
 pub(crate) const CAPACITY: usize = 4096;
@@ -97,7 +97,7 @@ impl fmt::Display for Held {
         if before != self.0.get() || slot.ticket.load(Relaxed) != before {
             return f.write_str("(the details have made way for those of newer errors)");
         }
-        Lossy(copy.get(..len).unwrap_or(&copy).trim_ascii_end()).fmt(f)?;
+        Lines(copy.get(..len).unwrap_or(&copy).trim_ascii_end()).fmt(f)?;
         if len > CAPACITY { f.write_str(" [cut]") } else { Ok(()) }
     }
 }

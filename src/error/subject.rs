@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::text::Lossy;
+use crate::text::OneLine;
 
 const CAPACITY: usize = 46;
 const GAP: &[u8] = b"...";
@@ -40,8 +40,8 @@ impl Subject {
         Self { noun, len: name.len().min(CAPACITY) as u8, bytes }
     }
 
-    pub(crate) fn name(&self) -> Lossy<'_> {
-        Lossy(self.bytes.get(..self.len.into()).unwrap_or_default())
+    pub(crate) fn name(&self) -> OneLine<'_> {
+        OneLine(self.bytes.get(..self.len.into()).unwrap_or_default())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Paths and messages from outside, held inline and printed on one line.
 
-use core::fmt::{self, Write};
+pub(super) use crate::text::OneLine;
 
 const CUT: &[u8] = b"...";
 
@@ -54,31 +54,5 @@ impl<const N: usize> Text<N> {
             *to = byte;
             self.len = self.len.saturating_add(1);
         }
-    }
-}
-
-/// Prints any bytes, with U+FFFD for control characters and for what is not UTF-8.
-pub(super) struct OneLine<'a>(pub(super) &'a [u8]);
-
-impl OneLine<'_> {
-    fn characters(&self) -> impl Iterator<Item = char> {
-        const OTHER: char = char::REPLACEMENT_CHARACTER;
-        self.0.utf8_chunks().flat_map(|chunk| {
-            let valid = chunk.valid().chars();
-            let printable = valid.map(|c| if c.is_control() { OTHER } else { c });
-            printable.chain(chunk.invalid().first().map(|_| OTHER))
-        })
-    }
-}
-
-impl fmt::Display for OneLine<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.characters().try_for_each(|c| f.write_char(c))
-    }
-}
-
-impl fmt::Debug for OneLine<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{self}\"")
     }
 }
