@@ -26,6 +26,7 @@ impl Home {
 /// What a check needs to know about a buffer. The context is only ever compared.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
+    /// Null if the buffer takes no bytes.
     pub(crate) address: CUdeviceptr,
     pub(crate) context: CUcontext,
     pub(crate) home: Home,

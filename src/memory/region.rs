@@ -64,7 +64,9 @@ impl<'a, T> Region<'a, T> {
 
     #[inline(always)]
     pub(crate) fn place(self) -> Place {
-        Place { address: self.address, context: self.context.as_raw(), home: self.home }
+        // An empty view may start past the end of its allocation, where the driver knows no memory.
+        let address = if self.bytes() == 0 { 0 } else { self.address };
+        Place { address, context: self.context.as_raw(), home: self.home }
     }
 
     /// The caller has checked that the part lies inside.
