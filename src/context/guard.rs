@@ -13,7 +13,7 @@ const DEPTH: usize = 128;
 /// Keeps a context current on this thread: see [`Contexted::guard_context`].
 ///
 /// Guards may drop in any order. Each takes its own context off the thread's stack, and leaves the
-/// others there.
+/// others there. If one context is there twice, its upper entry goes first.
 #[derive(Debug)]
 #[must_use = "the context stops being current when the guard drops"]
 pub struct ContextGuard {
@@ -33,6 +33,11 @@ impl ContextGuard {
     }
 
     /// Does what dropping does, and reports how it went.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if other code has popped or replaced the
+    /// guard's entry, as `cudaSetDevice` does. The stack is then left as it is.
     #[doc(alias = "cuCtxPopCurrent")]
     pub fn release(self) -> Result<()> {
         // SAFETY: `ManuallyDrop` keeps the guard from being used again.
@@ -45,24 +50,36 @@ impl ContextGuard {
     unsafe fn leave(&mut self) -> Result<()> {
         // On failure the context may still be on the stack, so its handle is leaked: a released
         // context must never be current.
-        remove(self.context.as_raw(), DEPTH)?;
+        let was_there = remove(self.context.as_raw(), DEPTH)?;
         // SAFETY: passed on to the caller.
-        unsafe { ManuallyDrop::take(&mut self.context) }.release()
+        unsafe { ManuallyDrop::take(&mut self.context) }.release()?;
+        if !was_there {
+            return Err(error!(
+                InvalidInput,
+                "the guard's context is no longer on this thread's stack"
+            ));
+        }
+        Ok(())
     }
 }
 
 /// Takes the topmost entry for `raw` off the stack, and keeps the entries above it in order.
-fn remove(raw: CUcontext, depth: usize) -> Result<()> {
+/// Returns whether there was one.
+fn remove(raw: CUcontext, depth: usize) -> Result<bool> {
     let Some(depth) = depth.checked_sub(1) else {
         return Err(error!(Capacity, "the guard's context lies under more than {} others", DEPTH));
     };
+    // A look that fails must not keep the pop from being tried.
+    if enter::current().is_ok_and(|top| top.is_null()) {
+        return Ok(false);
+    }
     let top = enter::pop()?;
     if top == raw {
-        return Ok(());
+        return Ok(true);
     }
     let removed = remove(raw, depth);
     // SAFETY: `top` was on the stack a moment ago, and whoever put it there keeps it alive.
-    removed.and(unsafe { call!(cuCtxPushCurrent_v2(top)) })
+    unsafe { call!(cuCtxPushCurrent_v2(top)) }.and(removed)
 }
 
 impl Drop for ContextGuard {
