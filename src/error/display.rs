@@ -74,6 +74,13 @@ fn write_unfit(
     machine: Machine,
 ) -> fmt::Result {
     let Machine { sm, driver } = machine;
+    if code == sys::CUDA_ERROR_INVALID_IMAGE {
+        return write!(
+            f,
+            "the driver for CUDA {driver} cannot read this {image}: a newer toolkit built it, it \
+             needs linking, or it is damaged inside"
+        );
+    }
     if code != sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION {
         return write!(f, "no code for this GPU: the image is {image}, but the GPU needs sm_{sm}");
     }

@@ -69,7 +69,8 @@ impl Library {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`], or the driver's code if the image does not fit that context's GPU.
+    /// [`ErrorKind::NotFound`], or [`ErrorKind::ImageUnfit`] if there is no code for that
+    /// context's GPU.
     #[doc(alias = "cuKernelGetFunction")]
     pub fn kernel_in<'a>(
         &'a self,
@@ -85,6 +86,7 @@ impl Library {
             }
             Ok((kernel, function))
         })
+        .map_err(|error| self.0.explain_fit(error, context))
     }
 
     /// A `__device__` or `__constant__` variable in the context that the library was loaded with.
@@ -101,7 +103,7 @@ impl Library {
     ///
     /// # Errors
     ///
-    /// As for [`Module::global`](crate::Module::global).
+    /// As for [`Module::global`](crate::Module::global) and [`kernel_in`](Self::kernel_in).
     pub fn global_in<'a, T: DeviceRepr>(
         &'a self,
         context: &'a Context,
@@ -112,6 +114,7 @@ impl Library {
             // address and one size.
             unsafe { call!(cuLibraryGetGlobal(address, bytes, self.as_raw(), CStr::as_ptr(name))) }
         })
+        .map_err(|error| self.0.explain_fit(error, context))
     }
 
     /// The raw handle, for another library. It stays this crate's to unload.

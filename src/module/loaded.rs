@@ -7,7 +7,7 @@ use super::{with_c_name, with_clean_image};
 use crate::context::{Context, Owned};
 use crate::counted::{Counted, Slots};
 use crate::error::{Error, ErrorKind, Machine, Noun, Result, Subject, error, explain};
-use crate::image::{Image, Ptx};
+use crate::image::{Image, ImageKind, Ptx, Summary};
 use crate::memory::{DeviceCell, PinnedMemory, Region};
 use crate::repr::DeviceRepr;
 use crate::sys::{self, CUdeviceptr, Symbol};
@@ -23,6 +23,7 @@ type Handle = Owned<*mut c_void>;
 #[expect(missing_debug_implementations, reason = "only a sealed trait makes it public")]
 pub struct Loaded {
     handle: Handle,
+    summary: Summary,
     /// The PTX, kept only for a driver that cannot list a kernel's parameters itself.
     text: Option<PinnedMemory<u8>>,
 }
@@ -38,13 +39,13 @@ impl Loaded {
         let handle = with_clean_image(context, image, |clean| load(image, clean))?;
         let keep_text = image.ptx().is_some() && !Symbol::cuFuncGetParamInfo.is_loaded();
         let text = keep_text.then(|| PinnedMemory::from_slice(context, bytes)).transpose()?;
-        LOADED.insert(Self { handle, text }).ok_or_else(|| {
+        LOADED.insert(Self { handle, summary: image.summary(), text }).ok_or_else(|| {
             error!(Capacity, "all {} slots for modules and libraries are in use", CAPACITY)
         })
     }
 
     pub(super) fn unload(code: Code) -> Result<()> {
-        code.into_last().map_or(Ok(()), |Self { handle, text }| {
+        code.into_last().map_or(Ok(()), |Self { handle, text, .. }| {
             handle.release().and(text.map_or(Ok(()), PinnedMemory::free))
         })
     }
@@ -55,6 +56,11 @@ impl Loaded {
 
     pub(super) fn context(&self) -> &Context {
         self.handle.context()
+    }
+
+    /// Like [`explain_fit`], for a library that meets another context.
+    pub(super) fn explain_fit(&self, error: Error, context: &Context) -> Error {
+        explain_summary(error, context, self.summary)
     }
 
     /// The kept PTX. Its bytes neither move nor change while the code is loaded.
@@ -71,17 +77,23 @@ impl fmt::Debug for Code {
 
 /// If the driver refused `image` because it does not suit this machine, says what each side has.
 pub(crate) fn explain_fit(error: Error, context: &Context, image: Image<'_>) -> Error {
+    explain_summary(error, context, image.summary())
+}
+
+fn explain_summary(error: Error, context: &Context, image: Summary) -> Error {
     let device = context.device();
     let Ok(capability) = device.compute_capability() else { return error };
     let sm = capability.major().saturating_mul(10).saturating_add(capability.minor());
     let unfit = match error.code() {
         Some(sys::CUDA_ERROR_NO_BINARY_FOR_GPU | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION) => true,
         // The JIT reports a target that it cannot compile for as it does a syntax error.
-        Some(sys::CUDA_ERROR_INVALID_PTX) => !image.summary().ptx_suits(sm),
+        Some(sys::CUDA_ERROR_INVALID_PTX) => !image.ptx_suits(sm),
+        // The bytes passed validation, and this is also how a driver answers a newer cubin format.
+        Some(sys::CUDA_ERROR_INVALID_IMAGE) => image.kind() != ImageKind::Ptx,
         _ => false,
     };
     if unfit {
-        error.unfit(image.summary(), Machine { sm, driver: device.driver().version() })
+        error.unfit(image, Machine { sm, driver: device.driver().version() })
     } else {
         error
     }
