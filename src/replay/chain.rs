@@ -79,19 +79,18 @@ impl Chain {
         nodes: &mut Nodes<'_>,
         len: usize,
     ) -> Result<()> {
-        if len != 0 {
-            stream
-                .context()
-                .run_launch(|| {
-                    // SAFETY: passed on to the caller, and the context is current.
-                    let exec = unsafe { self.prepare(nodes, len) }?;
-                    // SAFETY: the graph now holds exactly the work that the caller vouches for.
-                    unsafe { call!(cuGraphLaunch(exec, stream.as_raw())) }
-                })
-                .map_err(|error| self.explained(error, nodes, len))?;
-        }
-        self.stats.steps = self.stats.steps.wrapping_add(1);
-        Ok(())
+        let launch = || {
+            if len != 0 {
+                // SAFETY: passed on to the caller, and the context is current.
+                let exec = unsafe { self.prepare(nodes, len) }?;
+                // SAFETY: the graph now holds exactly the work that the caller vouches for.
+                unsafe { call!(cuGraphLaunch(exec, stream.as_raw())) }?;
+            }
+            // Counted here, since leaving the context can fail after the step is queued.
+            self.stats.steps = self.stats.steps.wrapping_add(1);
+            Ok(())
+        };
+        stream.context().run_launch(launch).map_err(|error| self.explained(error, nodes, len))
     }
 
     /// # Safety
@@ -166,7 +165,9 @@ impl Chain {
             for (node, room) in nodes.first(len) {
                 // SAFETY: the room is the node's, and `previous` was added just before.
                 unsafe { node.add(room, graph.raw(), previous, context.as_raw()) }?;
-                if matches!(&node.operation, Operation::Launch(launch) if launch.config.attributes.uses.contains(Uses::PRIORITY)) {
+                if let Operation::Launch(launch) = &node.operation
+                    && launch.config.attributes.uses.contains(Uses::PRIORITY)
+                {
                     flags = sys::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0;
                 }
                 previous = Some(&*node);

@@ -28,8 +28,8 @@ use crate::stream::Stream;
 /// launching plainly; [`stats`](Self::stats) shows how often that happens.
 ///
 /// A step holds up to `NODES` operations, and a launch up to `ARG_BYTES` of arguments: their sizes,
-/// each rounded up to 8, plus 2 for each, rounded up to 8. A replay takes about `ARG_BYTES + 160`
-/// bytes a node.
+/// each rounded up to 8, plus 2 for each, rounded up to 8. A replay takes at most `ARG_BYTES + 160`
+/// bytes a node, inside the value itself: box a large one.
 ///
 /// ```no_run
 /// # use heapless_cuda::*;
@@ -69,7 +69,8 @@ unsafe impl<const NODES: usize, const ARG_BYTES: usize> Send for Replay<NODES, A
 pub struct ReplayStats {
     /// The steps that were submitted.
     pub steps: u64,
-    /// The nodes that were changed in place.
+    /// The nodes that were changed in place. After any memory is freed, the next step patches all
+    /// of its copies and fills, since an equal address may be another allocation.
     pub patches: u64,
     /// The times that the chain was built, the first one included.
     pub rebuilds: u64,
@@ -100,6 +101,9 @@ impl<const NODES: usize, const ARG_BYTES: usize> Replay<NODES, ARG_BYTES> {
     /// The error of `record`, or of any operation in it even if `record` ignored that;
     /// [`Capacity`](crate::ErrorKind::Capacity) if the step does not fit; or what a plain launch
     /// would give. Nothing of the step is then submitted, and the replay stays usable.
+    ///
+    /// The one error that can follow a submission is a failure to put the caller's context back
+    /// (`cuCtxPopCurrent`). [`ReplayStats::steps`] counts such a step.
     #[inline]
     pub fn step(
         &mut self,

@@ -1,0 +1,94 @@
+//! What the cases of this folder start from.
+
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use heapless_cuda::{
+    Context, DeviceMemory, DeviceRepr, Error, ErrorKind, LaunchConfig, Readable, Result, Stream,
+};
+
+use crate::harness::driver;
+
+/// A millisecond, in the nanoseconds that the slow kernels take.
+pub const MS: u64 = 1_000_000;
+
+heapless_cuda::ptx_module! {
+    pub struct Kernels = "../../kernels/basic.ptx";
+    fn affine(y: *mut u32, mul: u32, add: u32, n: u32);
+    fn xor_from(y: *mut u32, x: *const u32, n: u32);
+    fn echo_u32(out: *mut u32, value: u32);
+    fn late_write(out: *mut u32, value: u32, ns: u64);
+    fn spin(ns: u64);
+    fn trap();
+}
+
+pub struct Rig {
+    pub context: Context,
+    pub stream: Stream,
+    pub kernels: Kernels,
+}
+
+impl Rig {
+    pub fn new() -> Result<Rig> {
+        Rig::on(0)
+    }
+
+    pub fn on(device: usize) -> Result<Rig> {
+        let context = Context::new(driver().device(device)?)?;
+        Ok(Rig { stream: Stream::new(&context)?, kernels: Kernels::load(&context)?, context })
+    }
+
+    pub fn buffer<T: DeviceRepr>(&self, values: &[T]) -> Result<DeviceMemory<T>> {
+        DeviceMemory::from_slice(&self.stream, values)
+    }
+
+    /// The elements, once the stream is done.
+    #[track_caller]
+    pub fn read<T: DeviceRepr + Default, const N: usize>(&self, from: impl Readable<T>) -> [T; N] {
+        let mut values = [T::default(); N];
+        self.stream.download(&mut values, from).unwrap();
+        values
+    }
+
+    /// Holds up whatever is queued on the stream next.
+    pub fn keep_busy(&self, ms: u64) -> Result<()> {
+        // SAFETY: the kernel touches no memory, and unloading its code waits for it.
+        unsafe { self.stream.launch(&self.kernels.spin, one(), (ms * MS,)) }
+    }
+}
+
+/// One thread.
+pub fn one() -> LaunchConfig {
+    LaunchConfig::new(1, 1)
+}
+
+/// Fails unless `outcome` is an error of that kind, with `phrase` in its message.
+#[track_caller]
+pub fn refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, phrase: &str) -> Error {
+    let error = outcome.expect_err(phrase);
+    let fits = error.kind() == kind && error.to_string().contains(phrase);
+    assert!(fits, "expected {kind:?} with `{phrase}`, but got {error:?}");
+    error
+}
+
+/// An error that stands for a caller's own.
+pub fn own_error() -> Error {
+    driver().device(9999).unwrap_err()
+}
+
+struct Planned;
+
+/// A panic that prints nothing.
+pub fn unwind() -> ! {
+    resume_unwind(Box::new(Planned))
+}
+
+/// Fails unless `work` ends in [`unwind`].
+#[track_caller]
+pub fn unwinds<T: Debug>(work: impl FnOnce() -> T) {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(value) => panic!("expected a panic, but got {value:?}"),
+        Err(panic) if panic.is::<Planned>() => {}
+        Err(panic) => resume_unwind(panic),
+    }
+}
