@@ -1,6 +1,6 @@
 //! Reading and setting a kernel's attributes.
 
-use super::{Kernel, KernelHandle, handle::symbol, limits::most_dynamic_shared};
+use super::{Kernel, KernelHandle, handle::symbol};
 use crate::error::{Result, check, explain};
 use crate::sys::{self, CUfunction_attribute, Symbol, cudaFuncAttributes};
 
@@ -72,7 +72,7 @@ impl<H: KernelHandle> Kernel<'_, H> {
     pub fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
         let value = bytes.try_into().unwrap_or(i32::MAX);
         self.set_attribute(sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, value).map_err(|error| {
-            match self.query(|| most_dynamic_shared(self.context.device(), self.entry.function)) {
+            match self.query(|| self.function().most_dynamic_shared(self.context.device())) {
                 Ok(most) if bytes > most as usize => explain!(
                     error, LaunchLimit, "{} bytes of dynamic shared memory are more than the {} that the device has for it", bytes, most
                 ),

@@ -2,11 +2,11 @@
 //!
 //! The driver answers nearly every such launch with a bare "invalid value".
 
-use super::{Dim3, LaunchConfig, Uses, occupancy::resident_blocks};
+use super::{Dim3, Function, LaunchConfig, Uses};
 use crate::context::Context;
 use crate::device::{Capability, Device};
-use crate::error::{Error, ErrorKind, Result, call, error};
-use crate::sys::{self, CUfunction, CUfunction_attribute};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::sys::{self, CUfunction};
 
 /// Adds to `error` the limit that the launch passed, if it passed one.
 ///
@@ -21,7 +21,8 @@ pub(crate) fn explain_launch(
     if !matches!(error.kind(), ErrorKind::Driver | ErrorKind::Unsupported) {
         return None;
     }
-    let device = context.device();
+    // SAFETY: passed on to the caller.
+    let (device, function) = (context.device(), unsafe { Function::new(function) });
     let found = context
         .run(|| {
             check_extents(device, config)?;
@@ -31,19 +32,6 @@ pub(crate) fn explain_launch(
         .err()?;
     // An error with a call of its own comes from a query that failed, and explains nothing.
     found.call().is_none().then(|| found.caused_by(error))
-}
-
-fn attribute(function: CUfunction, attribute: CUfunction_attribute) -> Result<u32> {
-    let mut value = 0;
-    // SAFETY: callers pass the function of an entry that they hold, and the driver writes one integer.
-    unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }?;
-    Ok(value.try_into().unwrap_or(0))
-}
-
-/// The most dynamic shared memory that the kernel can be allowed.
-pub(super) fn most_dynamic_shared(device: Device, function: CUfunction) -> Result<u32> {
-    let most = device.limit(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-    Ok(most.saturating_sub(attribute(function, sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?))
 }
 
 fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfig) -> Result<()> {
@@ -101,9 +89,9 @@ fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfi
     }
 }
 
-fn check_kernel(device: Device, function: CUfunction, config: &LaunchConfig) -> Result<()> {
+fn check_kernel(device: Device, function: Function<'_>, config: &LaunchConfig) -> Result<()> {
     let (threads, limit) =
-        (config.block.volume(), attribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
+        (config.block.volume(), function.attribute(sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
     if threads > limit.into() {
         return Err(error!(
             LaunchLimit,
@@ -114,23 +102,23 @@ fn check_kernel(device: Device, function: CUfunction, config: &LaunchConfig) -> 
     }
     let (asked, limit) = (
         config.shared_bytes,
-        attribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+        function.attribute(sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
     );
     if asked > limit {
-        let fixed = attribute(function, sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let fixed = function.attribute(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         return Err(error!(
             LaunchLimit,
             "the launch asks for {} bytes of dynamic shared memory beside {} static; its limit is {} (`allow_shared_memory` raises it to at most {})",
             asked,
             fixed,
             limit,
-            most_dynamic_shared(device, function)?
+            function.most_dynamic_shared(device)?
         ));
     }
     Ok(())
 }
 
-fn check_attributes(device: Device, function: CUfunction, config: &LaunchConfig) -> Result<()> {
+fn check_attributes(device: Device, function: Function<'_>, config: &LaunchConfig) -> Result<()> {
     let uses = config.attributes.uses;
     if uses.contains(Uses::OVERLAP) {
         device.require(Capability::DependentLaunch)?;
@@ -142,7 +130,7 @@ fn check_attributes(device: Device, function: CUfunction, config: &LaunchConfig)
     if uses.contains(Uses::COOPERATIVE) {
         device.require(Capability::CooperativeLaunch)?;
         let multiprocessors = device.limit(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let limit = u64::from(resident_blocks(function, config)?) * u64::from(multiprocessors);
+        let limit = u64::from(function.resident_blocks(config)?) * u64::from(multiprocessors);
         if config.grid.volume() > limit {
             return Err(error!(
                 LaunchLimit,
@@ -155,7 +143,7 @@ fn check_attributes(device: Device, function: CUfunction, config: &LaunchConfig)
     Ok(())
 }
 
-fn check_cluster(function: CUfunction, grid: Dim3, cluster: Dim3) -> Result<()> {
+fn check_cluster(function: Function<'_>, grid: Dim3, cluster: Dim3) -> Result<()> {
     /// The largest cluster that every device with clusters runs.
     const PORTABLE: u64 = 8;
     for (blocks, extent) in [(grid.x, cluster.x), (grid.y, cluster.y), (grid.z, cluster.z)] {
@@ -167,7 +155,7 @@ fn check_cluster(function: CUfunction, grid: Dim3, cluster: Dim3) -> Result<()> 
         }
     }
     if cluster.volume() > PORTABLE
-        && attribute(function, sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? == 0
+        && function.attribute(sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? == 0
     {
         return Err(error!(
             LaunchLimit,

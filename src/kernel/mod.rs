@@ -3,6 +3,7 @@
 mod attributes;
 mod config;
 mod entry;
+mod function;
 mod handle;
 mod limits;
 mod occupancy;
@@ -18,6 +19,7 @@ pub(crate) use config::Uses;
 pub use config::{Dim3, LaunchConfig, Priority};
 pub use entry::Launchable;
 pub(crate) use entry::{Entry, sealed};
+use function::Function;
 pub use handle::{KernelHandle, LibraryKernelHandle, ModuleKernelHandle};
 pub(crate) use limits::explain_launch;
 pub use params::KernelParam;
@@ -69,6 +71,11 @@ impl<'module, H: KernelHandle> Kernel<'module, H> {
     /// Runs a query in the kernel's context, and names the kernel in its error.
     fn query<T>(&self, query: impl FnOnce() -> Result<T>) -> Result<T> {
         self.context.run(query).map_err(|error| error.about(self.entry.subject))
+    }
+
+    fn function(&self) -> Function<'module> {
+        // SAFETY: the borrowed code and context keep the function loaded.
+        unsafe { Function::new(self.entry.function) }
     }
 
     /// The kernel's name in its image.
