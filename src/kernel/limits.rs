@@ -140,7 +140,19 @@ fn check_attributes(device: Device, function: Function<'_>, config: &LaunchConfi
             ));
         }
     }
-    Ok(())
+    let declared = Dim3 {
+        x: function.attribute(sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?,
+        y: function.attribute(sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)?,
+        z: function.attribute(sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)?,
+    };
+    match declared.volume() {
+        0 => Ok(()),
+        _ if uses.contains(Uses::CLUSTER) && config.attributes.cluster != declared => Err(error!(
+            LaunchLimit,
+            "the kernel takes only clusters of {} x {} x {}", declared.x, declared.y, declared.z
+        )),
+        _ => check_cluster(function, config.grid, declared),
+    }
 }
 
 fn check_cluster(function: Function<'_>, grid: Dim3, cluster: Dim3) -> Result<()> {

@@ -127,6 +127,9 @@ fn a_grid_must_divide_into_the_clusters_that_a_kernel_declares() -> Result<()> {
         |blocks: u32| unsafe { rig.stream.launch(&nothing, LaunchConfig::new(blocks, 1), ()) };
     let words = "a grid extent of 3 does not divide into clusters of 2";
     refused(launch(3), ErrorKind::LaunchLimit, words);
+    // SAFETY: as above.
+    let other = unsafe { rig.stream.launch(&nothing, LaunchConfig::new(4, 1).cluster(4), ()) };
+    refused(other, ErrorKind::LaunchLimit, "the kernel takes only clusters of 2 x 1 x 1");
     launch(4).and(rig.stream.synchronize())
 }
 
