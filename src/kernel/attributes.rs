@@ -1,7 +1,7 @@
 //! Reading and setting a kernel's attributes.
 
 use super::{Kernel, KernelHandle, handle::symbol};
-use crate::error::{Result, check, explain};
+use crate::error::{Result, check, error};
 use crate::sys::{self, CUfunction_attribute, Symbol, cudaFuncAttributes};
 
 impl<H: KernelHandle> Kernel<'_, H> {
@@ -51,6 +51,9 @@ impl<H: KernelHandle> Kernel<'_, H> {
 
     /// Sets one attribute, for every later launch of this kernel through any handle to it.
     ///
+    /// What is set on a library's kernel yields to what is set through
+    /// [`TypedKernel::as_kernel`](crate::TypedKernel::as_kernel), which holds for one context only.
+    ///
     /// # Errors
     ///
     /// The driver answers a read-only attribute, or a value out of range, with
@@ -64,20 +67,26 @@ impl<H: KernelHandle> Kernel<'_, H> {
     }
 
     /// Lets launches ask for up to `bytes` of dynamic shared memory. Without this, static and
-    /// dynamic shared memory together are limited to 48 KiB.
+    /// dynamic shared memory together are limited to 48 KiB. It never lowers the limit, which all
+    /// users of the kernel share.
     ///
     /// # Errors
     ///
     /// [`LaunchLimit`](crate::ErrorKind::LaunchLimit), with the most that the device allows.
     pub fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
-        let value = bytes.try_into().unwrap_or(i32::MAX);
-        self.set_attribute(sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, value).map_err(|error| {
-            match self.query(|| self.function().most_dynamic_shared(self.context.device())) {
-                Ok(most) if bytes > most as usize => explain!(
-                    error, LaunchLimit, "{} bytes of dynamic shared memory are more than the {} that the device has for it", bytes, most
-                ),
-                _ => error,
-            }
-        })
+        let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let now = self.attribute(limit)?;
+        let most = self.query(|| self.function().most_dynamic_shared(self.context.device()))?;
+        match i32::try_from(bytes) {
+            Ok(bytes) if bytes <= now => Ok(()),
+            Ok(bytes) if bytes.unsigned_abs() <= most => self.set_attribute(limit, bytes),
+            _ => Err(error!(
+                LaunchLimit,
+                "{} bytes of dynamic shared memory are more than the {} that the device has for it",
+                bytes,
+                most
+            )
+            .about(self.entry.subject)),
+        }
     }
 }
