@@ -19,7 +19,8 @@ pub(crate) const fn short_size(size: usize) -> u16 {
 /// [`Stream::launch_raw`](crate::Stream::launch_raw).
 ///
 /// It is implemented for `()`, for tuples of 1 to 24 `Copy` values, and for
-/// [`KernelParameters`](crate::KernelParameters).
+/// [`KernelParameters`](crate::KernelParameters). A tuple's values go as they are, so a buffer is
+/// passed as `buffer.device_ptr()`: `&buffer` would be the host's address of the handle.
 ///
 /// # Safety
 ///

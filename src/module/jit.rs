@@ -118,3 +118,24 @@ impl Log {
         error.with_log(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_set_reaches_the_driver() {
+        let mut log = Log::new();
+        assert_eq!(JitOptions::new().lower(&mut log).keys.len(), 2, "the log and its size");
+        let all = JitOptions::new().optimization(Optimization::O2).max_registers(40);
+        let raw = all.line_info().debug_info().lower(&mut log);
+        let pairs = raw.keys.iter().zip(&raw.values).map(|(key, value)| (*key, value.addr()));
+        assert!(pairs.skip(1).eq([
+            (sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_BYTES),
+            (sys::CU_JIT_OPTIMIZATION_LEVEL, 2),
+            (sys::CU_JIT_MAX_REGISTERS, 40),
+            (sys::CU_JIT_GENERATE_LINE_INFO, 1),
+            (sys::CU_JIT_GENERATE_DEBUG_INFO, 1),
+        ]));
+    }
+}

@@ -168,7 +168,10 @@ fn load_library(context: &Context, image: Image<'_>, clean: &[u8]) -> Result<Own
         .map_err(|error| {
             // A library may compile again in any later context, so it cannot be given a log buffer
             // on the stack. Loading the image as a module fails in the same way, with the log.
-            let is_about_image = matches!(error.kind(), ErrorKind::BadImage | ErrorKind::Driver);
+            let is_about_image = matches!(
+                error.kind(),
+                ErrorKind::BadImage | ErrorKind::Driver | ErrorKind::NotFound
+            );
             match is_about_image.then(|| load_module(context, image, clean, JitOptions::new())) {
                 Some(Err(explained)) => explained,
                 _ => error,

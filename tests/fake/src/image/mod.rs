@@ -84,7 +84,11 @@ pub fn read(bytes: &[u8], machine: Machine) -> Result<Image, Refusal> {
     } else if bytes.starts_with(FATBIN_MAGIC) {
         read_fatbin(bytes, machine)
     } else {
-        ptx::read(bytes, machine)
+        // The compiler reports a target that it cannot serve as it does a syntax error.
+        ptx::read(bytes, machine).map_err(|refusal| match refusal.code {
+            CUDA_ERROR_NO_BINARY_FOR_GPU => Refusal { code: CUDA_ERROR_INVALID_PTX, ..refusal },
+            _ => refusal,
+        })
     }
 }
 
@@ -97,6 +101,7 @@ fn read_fatbin(bytes: &[u8], machine: Machine) -> Result<Image, Refusal> {
     let mut members = fatbin_members(bytes).ok_or_else(damaged)?;
     members.sort_by_key(|member| !member.starts_with(ELF_MAGIC));
     for member in members {
+        let read = if member.starts_with(ELF_MAGIC) { read } else { ptx::read };
         match read(member, machine) {
             Err(refusal) if refusal.code == CUDA_ERROR_NO_BINARY_FOR_GPU => {}
             outcome => return outcome,
