@@ -10,6 +10,7 @@ cases! {
     ptx_loads_however_it_was_saved: both;
     cut_and_foreign_images_never_reach_the_driver: both;
     a_jit_failure_carries_its_log: both, invalid;
+    a_library_with_no_module_to_give_has_the_log_too: fake;
     an_old_error_says_that_its_log_is_gone: fake;
     an_unfit_image_says_what_it_has_and_what_the_machine_needs: both, invalid;
     the_first_image_that_fits_is_loaded: both, invalid;
@@ -102,6 +103,14 @@ fn a_jit_failure_carries_its_log() -> Result<()> {
         assert!(message.len() < 4096 || message.ends_with(" [cut]"), "{message}");
         assert!(message.ends_with("x [cut]") || !harness::is_fake(), "{message}");
     }
+    Ok(())
+}
+
+fn a_library_with_no_module_to_give_has_the_log_too() -> Result<()> {
+    let rig = Rig::new()?;
+    fake::fail_once(sys::Symbol::cuLibraryGetModule, sys::CUDA_ERROR_NOT_FOUND);
+    let outcome = Library::load(&rig.context, SAXPY_PTX.replace("ret;", "frobnicate;"));
+    refused(outcome, ErrorKind::BadImage, "frobnicate");
     Ok(())
 }
 
