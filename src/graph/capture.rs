@@ -3,10 +3,10 @@
 use core::marker::PhantomData;
 use core::ptr;
 
-use super::{Graph, destroy_graph};
+use super::{Graph, Uses, destroy_graph};
 use crate::args::{Arguments, KernelArgs};
 use crate::context::{Context, Contexted, Owned};
-use crate::error::{Result, call, explain};
+use crate::error::{Error, Result, call, explain};
 use crate::kernel::{LaunchConfig, Launchable};
 use crate::memory::{Readable, Writable};
 use crate::repr::{DevicePtr, DeviceRepr};
@@ -36,14 +36,16 @@ impl<'env> Graph<'env> {
     /// # Errors
     ///
     /// The error of `record`; or [`InvalidInput`](crate::ErrorKind::InvalidInput) if a call that is
-    /// not allowed during a capture, such as waiting for its stream, ruined it.
+    /// not allowed during a capture, such as waiting for its stream, ruined it, or if work was
+    /// forked to another stream and not joined again.
     #[doc(alias = "cuStreamBeginCapture", alias = "cuStreamEndCapture")]
     pub fn capture(
         context: &Context,
         record: impl FnOnce(&Capture<'env>) -> Result<()>,
     ) -> Result<Self> {
         let guard = context.guard_context()?;
-        let mut capture = Capture { stream: Stream::new(context)?, open: false, env: PhantomData };
+        let stream = Stream::new(context)?;
+        let mut capture = Capture { stream: stream.clone(), open: false, env: PhantomData };
         // In this mode the driver refuses this thread's unsafe calls, and minds no other thread's.
         // SAFETY: the stream is alive, and its context is current.
         unsafe {
@@ -56,9 +58,10 @@ impl<'env> Graph<'env> {
         let recorded = record(&capture);
         let ended = capture.end();
         drop(capture);
-        let handle = recorded.and(ended)?;
+        let handle = recorded.and(ended).map_err(explained)?;
+        stream.destroy()?;
         guard.release()?;
-        Ok(Self { handle, uses: PhantomData })
+        Ok(Self { handle, uses: Uses(PhantomData) })
     }
 }
 
@@ -79,18 +82,7 @@ impl<'env> Capture<'env> {
             ended
         };
         // SAFETY: the new graph is the caller's to destroy.
-        unsafe { Owned::create(stream.context(), ptr::null_mut(), end, destroy_graph) }.map_err(
-            |error| match error.code() {
-                Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) => {
-                    explain!(
-                        error,
-                        InvalidInput,
-                        "a call that is not allowed during a capture ruined it"
-                    )
-                }
-                _ => error,
-            },
-        )
+        unsafe { Owned::create(stream.context(), ptr::null_mut(), end, destroy_graph) }
     }
 
     /// The stream that is being captured, for another library to queue work on. It is destroyed when
@@ -175,6 +167,21 @@ impl<'env> Capture<'env> {
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe { self.queue().launch_raw(kernel, config, &arguments) }
+    }
+}
+
+/// Says what the driver's codes for a capture that went wrong mean.
+fn explained(error: Error) -> Error {
+    match error.code() {
+        Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) => {
+            explain!(error, InvalidInput, "a call that is not allowed during a capture ruined it")
+        }
+        Some(sys::CUDA_ERROR_STREAM_CAPTURE_UNJOINED) => explain!(
+            error,
+            InvalidInput,
+            "another stream joined the capture, and the captured one never waited for its work"
+        ),
+        _ => error,
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) fn instantiate(graph: &Owned<CUgraph>, flags: u32) -> Result<Owned<CU
 
 impl<'env> GraphExec<'env> {
     pub(super) fn new(handle: Owned<CUgraphExec>) -> Self {
-        Self { handle, uses: PhantomData }
+        Self { handle, uses: Uses(PhantomData) }
     }
 
     /// Takes the arguments, shapes and kernels of `graph`, which is much cheaper than instantiating
@@ -57,12 +57,25 @@ impl<'env> GraphExec<'env> {
         let (mut node, mut reason) = (ptr::null_mut(), sys::CU_GRAPH_EXEC_UPDATE_SUCCESS);
         // SAFETY: both graphs are alive and used by this thread alone, and the driver writes one
         // handle and one reason.
-        context.run(|| unsafe { call!(cuGraphExecUpdate(self.as_raw(), graph.as_raw(), &mut node, &mut reason)) }).map_err(|error| match reason {
+        let updated = context.run(|| unsafe {
+            call!(cuGraphExecUpdate(self.as_raw(), graph.as_raw(), &mut node, &mut reason))
+        });
+        updated.map_err(|error| match reason {
             sys::CU_GRAPH_EXEC_UPDATE_SUCCESS | sys::CU_GRAPH_EXEC_UPDATE_ERROR => error,
-            sys::CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED | sys::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED => {
-                explain!(error, InvalidInput, "the new graph has other nodes, or another order: instantiate it instead")
+            sys::CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
+            | sys::CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED => {
+                explain!(
+                    error,
+                    InvalidInput,
+                    "the new graph has other nodes, or another order: instantiate it instead"
+                )
             }
-            _ => explain!(error, InvalidInput, "a node changed in a way that cannot be updated (reason {}): instantiate the new graph instead", reason.0),
+            _ => explain!(
+                error,
+                InvalidInput,
+                "a node cannot be updated so (reason {}): instantiate the new graph instead",
+                reason.0
+            ),
         })
     }
 

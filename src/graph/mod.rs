@@ -15,12 +15,22 @@ use crate::error::{Result, call};
 use crate::sys::CUgraph;
 
 /// What a graph borrows. The driver's graph objects are not thread-safe, so it is not `Sync`.
-type Uses<'env> = PhantomData<(&'env (), Cell<()>)>;
+#[derive(Debug)]
+struct Uses<'env>(PhantomData<(&'env (), Cell<()>)>);
+
+/// Keeps the borrows alive until the graph is destroyed. Without it they would end at the graph's
+/// last use, and the driver would destroy nodes whose code and memory are gone.
+impl Drop for Uses<'_> {
+    fn drop(&mut self) {}
+}
 
 /// Recorded work, which borrows the buffers and kernels that it uses for `'env`.
 ///
 /// For launches of your own, a [`Replay`](crate::Replay) is simpler and faster. A graph is for work
 /// that another library queues on a stream.
+///
+/// The borrows last until the graph, and each [`GraphExec`] made from it, is dropped. Meanwhile
+/// the host reaches a buffer through its cell, with uploads and downloads.
 ///
 /// ```no_run
 /// # use heapless_cuda::*;
