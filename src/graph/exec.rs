@@ -14,7 +14,7 @@ use crate::sys::{self, CUgraph, CUgraphExec};
 #[doc(alias = "CUgraphExec")]
 pub struct GraphExec<'env> {
     handle: Owned<CUgraphExec>,
-    uses: Uses<'env>,
+    _uses: Uses<'env>,
 }
 
 static_assertions::assert_impl_all!(GraphExec<'_>: Send);
@@ -38,7 +38,7 @@ pub(crate) fn instantiate(graph: &Owned<CUgraph>, flags: u32) -> Result<Owned<CU
 
 impl<'env> GraphExec<'env> {
     pub(super) fn new(handle: Owned<CUgraphExec>) -> Self {
-        Self { handle, uses: Uses(PhantomData) }
+        Self { handle, _uses: Uses(PhantomData) }
     }
 
     /// Takes the arguments, shapes and kernels of `graph`, which is much cheaper than instantiating

@@ -53,7 +53,7 @@ impl Drop for Uses<'_> {
 #[doc(alias = "CUgraph")]
 pub struct Graph<'env> {
     handle: Owned<CUgraph>,
-    uses: Uses<'env>,
+    _uses: Uses<'env>,
 }
 
 static_assertions::assert_impl_all!(Graph<'_>: Send);

@@ -78,7 +78,7 @@ fn a_failed_transfer_hands_its_buffers_back_after_the_work() -> Result<()> {
     let transfer = rig.stream.start(pair(&rig, 1)?, |scope, buffers| {
         fetch_seven(&rig, scope, buffers).and(Err(own_error()))
     });
-    let failed = std::thread::spawn(|| transfer.wait()).join().unwrap().unwrap_err();
+    let failed = std::thread::spawn(|| transfer.wait().unwrap_err()).join().unwrap();
     refused::<()>(Err(failed.error()), own_error().kind(), "9999");
     assert_eq!(failed.to_string(), own_error().to_string());
     assert_eq!(*failed.into_buffers().unwrap().0, [7]);
