@@ -1,8 +1,10 @@
 //! The wait that ends a borrow: afterwards it must be certain that no queued work runs.
 
+use core::ptr;
 use core::time::Duration;
 
 use super::Stream;
+use crate::context::current;
 use crate::error::{Error, Result, call, error};
 use crate::sys::{self, Symbol};
 use crate::{os, poll};
@@ -42,12 +44,20 @@ impl Stream {
         let entered = self.context.enter();
         // SAFETY: the stream is alive.
         let waited = unsafe { call!(cuStreamSynchronize(self.raw)) };
-        let ended =
-            waited.err().is_none_or(|error| ends_all_work(error) || self.has_ended_after(error));
+        let ended = waited.is_err_and(ends_all_work)
+            || (!self.names_another_stream()
+                && waited.err().is_none_or(|error| self.has_ended_after(error)));
         match entered.finish(waited) {
             Err(error) if !ended => Err(Stuck(error)),
             outcome => Ok(outcome),
         }
+    }
+
+    /// Whether the handle is one of those that stand for a default stream of whichever context is
+    /// current, and that is not this stream's.
+    fn names_another_stream(&self) -> bool {
+        [ptr::null_mut(), sys::CU_STREAM_LEGACY, sys::CU_STREAM_PER_THREAD].contains(&self.raw)
+            && current().is_ok_and(|raw| raw != self.context.as_raw())
     }
 
     /// Tries the other ways to learn that the work has ended, after a wait failed with `failure`.

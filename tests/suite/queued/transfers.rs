@@ -2,7 +2,7 @@
 
 use heapless_cuda::sys::{self, Symbol};
 use heapless_cuda::{
-    DeviceMemory, ErrorKind, LaunchConfig, PinnedMemory, Result, Scope, Stream, Transfer,
+    Contexted, DeviceMemory, ErrorKind, LaunchConfig, PinnedMemory, Result, Scope, Stream, Transfer,
 };
 
 use super::rig::{MS, Rig, one, own_error, refused, unwind, unwinds};
@@ -14,6 +14,7 @@ cases! {
     dropping_or_unwinding_waits_before_the_buffers_are_freed: both;
     a_forgotten_transfer_leaks_its_buffers_and_still_runs: fake, leaks;
     a_transfer_that_can_never_wait_leaks_its_buffers: fake, leaks;
+    waiting_for_another_contexts_default_stream_proves_nothing: fake, leaks;
 }
 
 type Pair = (PinnedMemory<u32>, DeviceMemory<u32>);
@@ -125,4 +126,17 @@ fn a_transfer_that_can_never_wait_leaks_its_buffers() -> Result<()> {
     fake::heal();
     assert_eq!(live_buffers(), 4);
     rig.stream.synchronize()
+}
+
+fn waiting_for_another_contexts_default_stream_proves_nothing() -> Result<()> {
+    let (rig, other) = (Rig::on(0)?, Rig::on(1)?);
+    // SAFETY: the default stream lives as long as its context, and nothing is captured.
+    let default = unsafe { Stream::borrow_raw(&rig.context, std::ptr::null_mut()) };
+    let _current = other.context.guard_context()?;
+    let transfer = default.start(pair(&rig, 1)?, |scope, pair| fetch_seven(&rig, scope, pair));
+    fake::fail_once(Symbol::cuCtxPushCurrent_v2, sys::CUDA_ERROR_UNKNOWN);
+    let failed = transfer.wait().unwrap_err();
+    refused::<()>(Err(failed.error()), ErrorKind::Driver, "cuCtxPushCurrent");
+    assert!(failed.into_buffers().is_none(), "the buffers came back while in flight");
+    default.synchronize()
 }
