@@ -100,7 +100,7 @@ impl fmt::Display for Cause {
             Self::Refused => "cannot be loaded",
             Self::AnotherIsLoaded => "differs from the driver that is already loaded",
             Self::Old => return write!(f, "is older than CUDA {OLDEST}"),
-            Self::Missing(symbol) => return write!(f, "lacks {}", symbol.name()),
+            Self::Missing(symbol) => return write!(f, "lacks {symbol}"),
             Self::VersionFailed(code) => return failed(f, Symbol::cuDriverGetVersion, code),
             Self::InitFailed(code) => return failed(f, Symbol::cuInit, code),
         })
@@ -116,5 +116,5 @@ fn failed(f: &mut fmt::Formatter<'_>, call: Symbol, code: CUresult) -> fmt::Resu
         _ => "failed to start",
     };
     let name = code.name().unwrap_or("an unknown code");
-    write!(f, "{meaning} ({} gave {}, {name})", call.name(), code.0)
+    write!(f, "{meaning} ({call} gave {}, {name})", code.0)
 }

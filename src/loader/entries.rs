@@ -49,11 +49,11 @@ impl Entries {
     /// callable for as long as the result is used.
     pub(super) unsafe fn resolve(resolver: &mut dyn FnMut(&CStr) -> *mut c_void) -> Self {
         let mut entries = [ptr::null_mut(); Symbol::COUNT];
-        for symbol in Symbol::all() {
-            if let Some(entry) = entries.get_mut(symbol.index()) {
-                *entry = resolver(symbol.c_name());
+        sys::packed::each_name(&mut |index, name| {
+            if let Some(entry) = entries.get_mut(index) {
+                *entry = resolver(name);
             }
-        }
+        });
         Self(entries)
     }
 

@@ -1,11 +1,11 @@
 //! The names of the table's slots.
 
 use core::ffi::CStr;
-use core::fmt;
+use core::fmt::{self, Write};
 
 use super::generated::symbols::{COUNT, SINCE, STARTS, TEXT};
 use super::names::Names;
-use super::{Version, table};
+use super::{Version, packed, table};
 
 const NAMES: Names = Names(TEXT, &STARTS);
 
@@ -57,7 +57,13 @@ impl Symbol {
 
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        let mut outcome = Ok(());
+        packed::each_name(&mut |index, name| {
+            if index == self.index() {
+                outcome = name.to_bytes().iter().try_for_each(|&byte| f.write_char(byte.into()));
+            }
+        });
+        outcome
     }
 }
 
@@ -89,6 +95,18 @@ mod tests {
             assert_eq!(checked.unwrap().to_str(), Ok(name));
             previous = name;
         }
+    }
+
+    #[test]
+    fn the_packed_names_are_the_plain_ones() {
+        extern crate std;
+        let mut symbols = Symbol::all();
+        packed::each_name(&mut |index, name| {
+            let symbol = symbols.next().unwrap();
+            assert_eq!((index, name), (symbol.index(), symbol.c_name()));
+            assert_eq!(std::format!("{symbol}"), symbol.name());
+        });
+        assert_eq!(symbols.next(), None);
     }
 
     #[test]
