@@ -11,6 +11,7 @@
 //! | `attribute DEVICE ATTRIBUTE VALUE` | sets a device attribute, by number |
 //! | `name TEXT` | names the devices; `%ff` stands for any byte |
 //! | `memory BYTES` | sets each device's capacity |
+//! | `no-peers` | no device can access another |
 //! | `fail CALL CODE` | fails every call of that symbol; `*` is any symbol |
 //! | `fail CALL CODE N` | fails only the Nth such call from now, counting from 1 |
 //! | `heal` | forgets the `fail` commands |
@@ -44,6 +45,7 @@ pub struct Controls {
     pub attributes: BTreeMap<(CUdevice, u32), c_int>,
     pub name: Vec<u8>,
     pub capacity: usize,
+    pub peers: bool,
     pub hung: bool,
     pub bad_copies: bool,
     pub wrong: Kernels,
@@ -86,6 +88,7 @@ impl Default for Controls {
             attributes: BTreeMap::new(),
             name: b"Fake H100".to_vec(),
             capacity: 80 << 30,
+            peers: true,
             hung: false,
             bad_copies: false,
             wrong: Kernels::default(),
@@ -170,6 +173,7 @@ impl State {
             }
             ["name", ref words @ ..] => controls.name = unescape(&words.join(" "))?,
             ["memory", bytes] => controls.capacity = number(bytes)?,
+            ["no-peers"] => controls.peers = false,
             ["fail", call, code] => controls.fail(call, code, None)?,
             ["fail", call, code, nth] => controls.fail(call, code, Some(number(nth)?))?,
             ["heal"] => controls.failures.clear(),

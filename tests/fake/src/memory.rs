@@ -13,22 +13,42 @@ const ALIGNMENT: u64 = 512;
 const POISON: u8 = 0xa5;
 /// Only the start of a large allocation is poisoned, so that the rest costs the host nothing.
 const POISONED_BYTES: usize = 16 << 20;
+const WRITABLE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+const PRIVATE: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 
 /// Host pages that hold a region's bytes.
 pub struct Pages {
     start: usize,
     pub size: usize,
+    /// They are the caller's, and so outlive this value.
+    borrowed: bool,
 }
 
 impl Pages {
+    pub fn borrowed(start: *mut c_void, size: usize) -> Arc<Pages> {
+        Arc::new(Pages { start: start as usize, size, borrowed: true })
+    }
+
+    /// Addresses for [`back_with`](Self::back_with), which take no memory.
+    pub fn unbacked(size: usize) -> Outcome<Arc<Pages>> {
+        Pages::map(0, size, libc::PROT_NONE, PRIVATE, -1).map(|start| Pages::own(start, size))
+    }
+
+    /// Puts the start of a file in place of some of the pages.
+    pub fn back_with(&self, offset: usize, size: usize, file: BorrowedFd<'_>) -> Outcome {
+        assert!(!self.borrowed && offset + size <= self.size);
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+        Pages::map(self.start + offset, size, WRITABLE, flags, file.as_raw_fd()).map(drop)
+    }
+
     pub fn poisoned(size: usize) -> Outcome<Arc<Pages>> {
-        let pages = Pages::map(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?;
+        let pages = Pages::own(Pages::map(0, size, WRITABLE, PRIVATE, -1)?, size);
         pages.poison();
         Ok(pages)
     }
 
     pub fn of_file(file: BorrowedFd<'_>, size: usize) -> Outcome<Arc<Pages>> {
-        Pages::map(size, libc::MAP_SHARED, file.as_raw_fd())
+        Ok(Pages::own(Pages::map(0, size, WRITABLE, libc::MAP_SHARED, file.as_raw_fd())?, size))
     }
 
     pub fn poison(&self) {
@@ -40,20 +60,25 @@ impl Pages {
         (self.start + offset) as *mut u8
     }
 
-    fn map(size: usize, flags: c_int, file: c_int) -> Outcome<Arc<Pages>> {
-        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, flags | libc::MAP_NORESERVE);
-        // SAFETY: a new mapping, placed by the kernel, disturbs nothing.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, flags, file, 0) };
+    fn own(start: usize, size: usize) -> Arc<Pages> {
+        Arc::new(Pages { start, size, borrowed: false })
+    }
+
+    fn map(at: usize, size: usize, access: c_int, flags: c_int, file: c_int) -> Outcome<usize> {
+        let flags = flags | libc::MAP_NORESERVE;
+        // SAFETY: the mapping is placed by the kernel, or replaces one of the fake's own.
+        let start = unsafe { libc::mmap(at as *mut c_void, size, access, flags, file, 0) };
         require(start != libc::MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY)?;
-        Ok(Arc::new(Pages { start: start as usize, size }))
+        Ok(start as usize)
     }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: replaces only this value's own mapping.
-        unsafe { libc::mmap(self.at(0).cast(), self.size, libc::PROT_NONE, flags, -1, 0) };
+        if !self.borrowed {
+            let _ =
+                Pages::map(self.start, self.size, libc::PROT_NONE, PRIVATE | libc::MAP_FIXED, -1);
+        }
     }
 }
 
@@ -68,11 +93,19 @@ pub enum Kind {
     Mapped(Id),
     /// A module's variable.
     Global,
+    /// The caller's own pages, locked for every context.
+    Registered,
+    /// A block of the given pool.
+    Pooled(Id),
+    /// Neighbouring mappings of virtual memory that the same devices can reach.
+    Virtual,
+    /// Another process's memory.
+    Opened,
 }
 
 impl Kind {
     pub fn is_on_host(self) -> bool {
-        matches!(self, Kind::Managed | Kind::Pinned { .. })
+        matches!(self, Kind::Managed | Kind::Pinned { .. } | Kind::Registered)
     }
 }
 
@@ -83,16 +116,32 @@ pub struct Region {
     pub pages: Arc<Pages>,
     /// Where in `pages` the region starts.
     pub offset: usize,
+    /// The other contexts that can reach it.
+    pub guests: BTreeSet<Id>,
+    /// For a pool's block: the caller has freed it, so no more work may be queued on it.
+    pub released: bool,
+    /// For a pool's block: its stream is not between an allocation and a release.
+    pub absent: bool,
 }
 
 impl Region {
     pub fn fresh(kind: Kind, context: Id, size: usize) -> Outcome<Region> {
-        Ok(Region { kind, context, size, pages: Pages::poisoned(size)?, offset: 0 })
+        Ok(Region::over(kind, context, Pages::poisoned(size)?))
+    }
+
+    /// A region of all of `pages`.
+    pub fn over(kind: Kind, context: Id, pages: Arc<Pages>) -> Region {
+        let (size, guests) = (pages.size, BTreeSet::new());
+        Region { kind, context, size, pages, offset: 0, guests, released: false, absent: false }
     }
 
     pub fn is_reachable_from(&self, context: Id) -> bool {
         self.context == context
-            || matches!(self.kind, Kind::Managed | Kind::Pinned { portable: true })
+            || self.guests.contains(&context)
+            || matches!(
+                self.kind,
+                Kind::Managed | Kind::Pinned { portable: true } | Kind::Registered
+            )
     }
 }
 
@@ -117,6 +166,8 @@ pub enum Fault {
 pub struct Memory {
     pub regions: BTreeMap<u64, Region>,
     pub bad_byte: Option<usize>,
+    /// Each context that has peer access, and to which.
+    pub peers: BTreeSet<(Id, Id)>,
     /// The end, kind and context of each region that was freed.
     freed: BTreeMap<u64, (u64, Kind, Id)>,
     device_bytes_issued: u64,
@@ -130,7 +181,11 @@ impl Memory {
         DEVICE_ADDRESSES.start + start
     }
 
-    pub fn insert(&mut self, region: Region) -> u64 {
+    pub fn insert(&mut self, mut region: Region) -> u64 {
+        if region.kind == Kind::Device {
+            let guests = self.peers.iter().filter(|(_, owner)| *owner == region.context);
+            region.guests.extend(guests.map(|(guest, _)| guest));
+        }
         let address = match region.kind.is_on_host() {
             true => region.pages.at(region.offset) as u64,
             false => self.reserve(region.size, ALIGNMENT),
@@ -140,12 +195,17 @@ impl Memory {
     }
 
     pub fn remove(&mut self, address: u64) {
-        if let Some(region) = self.regions.remove(&address) {
+        // Memory that is no longer registered is ordinary memory again.
+        if let Some(region) = self.regions.remove(&address).filter(|r| r.kind != Kind::Registered) {
             self.freed.insert(address, (address + region.size as u64, region.kind, region.context));
         }
     }
 
     pub fn remove_all_of(&mut self, context: Id) {
+        self.peers.retain(|&(guest, owner)| guest != context && owner != context);
+        for region in self.regions.values_mut().filter(|region| region.kind == Kind::Device) {
+            region.guests.remove(&context);
+        }
         let owned = self.regions.iter().filter(|(_, region)| region.context == context);
         for address in owned.map(|(address, _)| *address).collect::<Vec<_>>() {
             self.remove(address);
@@ -187,7 +247,8 @@ impl Memory {
 
     /// Checks a range as work is queued, when the driver can still refuse it.
     pub fn admit(&self, address: u64, size: usize, access: Access) -> Outcome {
-        let fault = self.resolve(address, size, access).err();
+        let released = self.find(address).is_some_and(|(region, _)| region.released);
+        let fault = self.resolve(address, size, access).err().or(released.then_some(Fault::Freed));
         if let Some(fault @ (Fault::Freed | Fault::Foreign)) = fault {
             violation!("was given {size} bytes at {address:#x}: {fault:?}");
         }
@@ -196,7 +257,9 @@ impl Memory {
 
     /// Resolves a range as work runs, when a fault ends the context.
     pub fn touch(&self, who: &str, address: u64, size: usize, access: Access) -> Outcome<*mut u8> {
-        self.resolve(address, size, access).map_err(|fault| {
+        let absent = self.find(address).is_some_and(|(region, _)| region.absent);
+        let found = if absent { Err(Fault::Freed) } else { self.resolve(address, size, access) };
+        found.map_err(|fault| {
             violation!("{who} touched {size} bytes at {address:#x}: {fault:?}");
             CUDA_ERROR_ILLEGAL_ADDRESS
         })
@@ -220,7 +283,7 @@ impl Memory {
     }
 
     pub fn describe(&self) -> Vec<String> {
-        let owned = self.regions.iter().filter(|(_, region)| region.kind != Kind::Global);
+        let owned = self.regions.iter().filter(|(_, r)| r.kind != Kind::Global && !r.released);
         let line = |(address, region): (&u64, &Region)| {
             format!("Memory {address:#x} ({:?}, {} bytes)", region.kind, region.size)
         };

@@ -14,6 +14,9 @@ use crate::api::green::GreenContext;
 use crate::api::library::{Kernel, Library};
 use crate::api::link::Linker;
 use crate::api::module::Module;
+use crate::api::placement::Hints;
+use crate::api::pool::Pool;
+use crate::api::virtual_memory::Reservation;
 use crate::control::Controls;
 use crate::memory::Memory;
 use crate::prelude::*;
@@ -45,6 +48,12 @@ pub struct State {
     pub execs: Table<GraphExec>,
     pub externals: Table<ExternalMemory>,
     pub physical: Table<PhysicalMemory>,
+    pub pools: Table<Pool>,
+    pub reservations: Table<Reservation>,
+    /// The file behind each allocation that other processes can open, by its address.
+    pub shared: BTreeMap<u64, std::fs::File>,
+    /// What was said about each managed allocation, by its address.
+    pub hints: BTreeMap<u64, Hints>,
     /// Handles that ended with their context instead of being given back.
     pub orphans: Vec<String>,
 }
@@ -110,6 +119,8 @@ impl State {
             self.execs.describe(|_| true),
             self.externals.describe(|_| true),
             self.physical.describe(|_| true),
+            self.pools.describe(Pool::is_owned),
+            self.reservations.describe(|_| true),
             self.memory.describe(),
             self.orphans.clone(),
         ]

@@ -6,11 +6,13 @@ use crate::prelude::*;
 impl State {
     pub fn free_bytes(&self, device: CUdevice) -> usize {
         let regions = self.memory.regions.values();
-        let here =
-            regions.filter(|r| r.kind == Kind::Device && self.device_of(r.context) == device);
+        let here = regions.filter(|r| matches!(r.kind, Kind::Device | Kind::Pooled(_)));
+        let here = here.filter(|region| self.device_of(region.context) == device);
         let physical = self.physical.values().filter(|memory| memory.device == device);
         let used = here.map(|region| region.size).chain(physical.map(|memory| memory.size));
-        self.controls.capacity.saturating_sub(used.sum())
+        self.controls
+            .capacity
+            .saturating_sub(used.sum::<usize>() + self.bytes_held_by_mappings(device))
     }
 
     pub fn allocate(&mut self, kind: Kind, size: usize) -> Outcome<u64> {
@@ -25,7 +27,7 @@ impl State {
         Ok(self.memory.insert(Region::fresh(kind, context, size)?))
     }
 
-    fn free(&mut self, address: u64, frees: impl Fn(Kind) -> bool) -> Outcome {
+    pub fn free(&mut self, address: u64, frees: impl Fn(Kind) -> bool) -> Outcome {
         if address == 0 {
             return Ok(());
         }
@@ -102,6 +104,20 @@ exports!(
     }
 
     #[gate(Healthy)]
+    fn cuMemGetAddressRange_v2(
+        s: &mut State,
+        start: *mut CUdeviceptr,
+        size: *mut usize,
+        address: CUdeviceptr,
+    ) -> Outcome {
+        s.current()?;
+        let (region, offset) = s.memory.find(address).ok_or(CUDA_ERROR_NOT_FOUND)?;
+        put_optional(start, address - offset as u64);
+        put_optional(size, region.size);
+        Ok(())
+    }
+
+    #[gate(Healthy)]
     fn cuPointerGetAttribute(
         s: &mut State,
         out: *mut c_void,
@@ -125,7 +141,7 @@ exports!(
             CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => put(out.cast(), address - offset as u64),
             CU_POINTER_ATTRIBUTE_RANGE_SIZE => put(out.cast(), region.size),
             CU_POINTER_ATTRIBUTE_MEMORY_TYPE => match region.kind {
-                Kind::Pinned { .. } => put(out.cast(), CU_MEMORYTYPE_HOST),
+                Kind::Pinned { .. } | Kind::Registered => put(out.cast(), CU_MEMORYTYPE_HOST),
                 _ => put(out.cast(), CU_MEMORYTYPE_DEVICE),
             },
             _ => Err(CUDA_ERROR_INVALID_VALUE),

@@ -24,11 +24,7 @@ pub struct ExternalMemory {
 impl State {
     fn device_for(&self, properties: &CUmemAllocationProp) -> Outcome<CUdevice> {
         valid(properties.r#type == CU_MEM_ALLOCATION_TYPE_PINNED)?;
-        valid(properties.location.r#type == CU_MEM_LOCATION_TYPE_DEVICE)?;
-        // SAFETY: a location of that type holds a device's number.
-        let device = unsafe { properties.location.anon.id };
-        self.check_device(device)?;
-        Ok(device)
+        self.device_at(properties.location)
     }
 }
 
@@ -129,7 +125,7 @@ exports!(
         valid(description.flags == 0 && description.reserved == [0; 16])?;
         valid(size > 0 && offset.saturating_add(size) <= pages.size)?;
         let kind = Kind::Mapped(handle.into());
-        put(out, s.memory.insert(Region { kind, context, size, pages, offset }))
+        put(out, s.memory.insert(Region { size, offset, ..Region::over(kind, context, pages) }))
     }
 
     #[gate(Release)]
