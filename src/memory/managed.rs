@@ -11,6 +11,8 @@ use crate::sys::{self, CUdeviceptr};
 
 /// An owned array that both the host and kernels use directly; the driver moves its pages to
 /// whichever touches them. It dereferences to a slice.
+///
+/// [`placement`](crate::placement) moves the pages ahead of time, and advises the driver.
 pub struct ManagedMemory<T> {
     allocation: Owned<CUdeviceptr>,
     elements: NonNull<[T]>,

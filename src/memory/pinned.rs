@@ -82,12 +82,19 @@ fn allocate(context: &Context, bytes: usize) -> Result<(Owned<*mut c_void>, CUde
         )
     }
     .map_err(|error| with_size(error, bytes))?;
-    let mut address = 0;
-    // SAFETY: the pointer is that of mapped host memory, and the driver writes one address.
-    context.run(|| unsafe {
-        call!(cuMemHostGetDevicePointer_v2(&mut address, allocation.raw(), 0))
-    })?;
+    let address = allocation.device_address()?;
     Ok((allocation, address))
+}
+
+impl Owned<*mut c_void> {
+    /// Where devices see this page-locked host memory.
+    pub(crate) fn device_address(&self) -> Result<CUdeviceptr> {
+        let mut address = 0;
+        // SAFETY: the driver only looks the pointer up, and writes one address.
+        let ask = || unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, self.raw(), 0)) };
+        self.context().run(ask)?;
+        Ok(address)
+    }
 }
 
 /// Sets `len` elements to zero, and returns them.
