@@ -1,1 +1,152 @@
-//! The JIT linker.
+//! The driver's linker, which makes one module of images that call each other's device functions.
+//!
+//! ```no_run
+//! use heapless_cuda::link::{self, Input};
+//! use heapless_cuda::{Context, JitOptions, Module, Result};
+//!
+//! fn load(context: &Context, kernels: &[u8], plug_in: &str) -> Result<Module> {
+//!     let inputs = [Input::new("kernels.cubin", kernels), Input::new("plug_in.ptx", plug_in)];
+//!     link::module(context, &inputs, JitOptions::new().line_info())
+//! }
+//! ```
+//!
+//! Compile each image as relocatable code, with `-rdc=true`. The result is a cubin, so on a driver
+//! older than CUDA 12.4 its kernels [are not checked](crate::Kernel::is_checked).
+
+use core::{fmt, ptr, slice};
+
+use crate::context::{Context, Owned};
+use crate::error::{Error, ErrorKind, Noun, Result, Subject, call, error, explain};
+use crate::image::{Image, ImageKind};
+use crate::module::{
+    JitOptions, Log, Module, RawOptions, explain_fit, with_c_name, with_clean_image,
+};
+use crate::sys::{self, CUlinkState, Symbol};
+
+/// One image to link.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    name: &'a str,
+    image: &'a [u8],
+}
+
+impl<'a> Input<'a> {
+    /// PTX, a cubin or a fatbin, as [`Module::load`] takes it. Errors call it `name`.
+    pub fn new(name: &'a str, image: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { name, image: image.as_ref() }
+    }
+}
+
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Input({:?}, {} bytes)", self.name, self.image.len())
+    }
+}
+
+/// Links `inputs`, and loads the result into `context`.
+///
+/// # Errors
+///
+/// - As for [`Module::load`], with the name of the input that is at fault.
+/// - [`BadImage`](ErrorKind::BadImage) if they do not link. The message ends with the linker's log,
+///   which names a symbol that is undefined or defined twice.
+/// - [`InvalidInput`](ErrorKind::InvalidInput) if there are no inputs.
+#[doc(alias = "cuLinkCreate", alias = "cuLinkAddData", alias = "cuLinkComplete")]
+#[doc(alias = "cuLinkDestroy", alias = "CUlinkState")]
+pub fn module(context: &Context, inputs: &[Input<'_>], options: JitOptions) -> Result<Module> {
+    with_cubin(context, inputs, options, |cubin| Module::load(context, cubin))?
+}
+
+/// Links `inputs` for the device of `context`, and lends the cubin to `use_cubin`, which can keep a
+/// copy so that the next run need not link.
+///
+/// # Errors
+///
+/// As for [`module`].
+pub fn with_cubin<R>(
+    context: &Context,
+    inputs: &[Input<'_>],
+    options: JitOptions,
+    use_cubin: impl FnOnce(&[u8]) -> R,
+) -> Result<R> {
+    if inputs.is_empty() {
+        return Err(error!(InvalidInput, "the list of images is empty"));
+    }
+    // The driver writes to the log and the options for as long as the linker lives, so both stay in
+    // this frame, and the linker ends before it.
+    let mut log = Log::new();
+    let mut options: RawOptions<'_> = options.lower(&mut log);
+    let (count, keys, values) = options.as_raw();
+    // SAFETY: the options outlive the linker, and the driver writes one handle, which `destroy`
+    // takes.
+    let linked = unsafe {
+        let create = |raw: &mut _| call!(cuLinkCreate_v2(count, keys, values, raw));
+        Owned::create(context, ptr::null_mut(), create, destroy)
+    }
+    .and_then(|linker| {
+        for input in inputs {
+            let subject = Subject::new(Noun::File, input.name.as_bytes());
+            add(&linker, input).map_err(|error| error.about(subject))?;
+        }
+        let value = use_cubin(complete(&linker)?);
+        linker.release().map(|()| value)
+    });
+    linked.map_err(|error| log.attach_to(error))
+}
+
+type Linker = Owned<CUlinkState>;
+
+unsafe fn destroy(raw: CUlinkState) -> Result<()> {
+    // SAFETY: nothing uses the linker, or borrows its cubin, any more.
+    unsafe { call!(cuLinkDestroy(raw)) }
+}
+
+fn add(linker: &Linker, input: &Input<'_>) -> Result<()> {
+    let (context, image) = (linker.context(), Image::parse(input.image)?);
+    let kind = match image.kind() {
+        ImageKind::Ptx => sys::CU_JIT_INPUT_PTX,
+        ImageKind::Cubin => sys::CU_JIT_INPUT_CUBIN,
+        ImageKind::Fatbin => sys::CU_JIT_INPUT_FATBINARY,
+    };
+    with_c_name(context, input.name, |name| {
+        with_clean_image(context, image, |clean| {
+            // SAFETY: the linker is alive, and the name ends in NUL. `clean` is a whole binary image
+            // or NUL-terminated text, which the driver neither writes nor keeps.
+            context.run(|| unsafe {
+                call!(cuLinkAddData_v2(
+                    linker.raw(),
+                    kind,
+                    clean.as_ptr().cast_mut().cast(),
+                    clean.len(),
+                    name.as_ptr(),
+                    0,
+                    ptr::null_mut(),
+                    ptr::null_mut(),
+                ))
+            })
+        })
+    })
+    .map_err(|error| explain_fit(refusal(error), context, image))
+}
+
+fn complete(linker: &Linker) -> Result<&[u8]> {
+    let (mut cubin, mut len) = (ptr::null_mut(), 0);
+    // SAFETY: the linker is alive, and the driver writes one pointer and one size.
+    let completed = || unsafe { call!(cuLinkComplete(linker.raw(), &mut cubin, &mut len)) };
+    linker.context().run(completed).map_err(refusal)?;
+    // SAFETY: the borrowed linker owns the cubin, and is given no more work that could change it.
+    Ok(if cubin.is_null() { &[] } else { unsafe { slice::from_raw_parts(cubin.cast(), len) } })
+}
+
+/// No code is documented for a symbol that is missing or doubled, so any code from the linker that
+/// has no other meaning is taken for one.
+fn refusal(error: Error) -> Error {
+    let is_linkers =
+        matches!(error.call(), Some(Symbol::cuLinkAddData_v2 | Symbol::cuLinkComplete));
+    match error.kind() {
+        ErrorKind::Driver | ErrorKind::NotFound if is_linkers => {
+            explain!(error, BadImage, "the images do not link")
+        }
+        _ => error,
+    }
+}
