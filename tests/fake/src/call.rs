@@ -68,6 +68,16 @@ pub fn record_violation(text: String) {
     violations().push(format!("{call}: {text}"));
 }
 
+/// Runs a caller's code on a thread of its own, from which every call is refused.
+pub fn call_back(callback: impl FnOnce() + Send) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            CALL.set(Some(Symbol::cuStreamAddCallback));
+            callback();
+        });
+    });
+}
+
 pub fn enter(symbol: Symbol, gate: Gate, body: impl FnOnce(&mut State) -> Outcome) -> CUresult {
     // Before the lock, which a thread that the child does not have may hold.
     if FORKED.load(Ordering::Relaxed) {

@@ -45,6 +45,8 @@ struct Queued {
 
 pub struct Stream {
     pub context: Id,
+    /// The handle of the green context that it was made in.
+    pub green: Option<Id>,
     pub flags: c_uint,
     pub priority: c_int,
     pub is_null: bool,
@@ -62,6 +64,7 @@ impl Stream {
     pub fn new(context: Id, flags: c_uint, priority: c_int) -> Stream {
         Stream {
             context,
+            green: None,
             flags,
             priority,
             is_null: false,

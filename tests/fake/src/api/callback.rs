@@ -1,1 +1,92 @@
 //! Host callbacks.
+//!
+//! A caller who waits for one makes no further call, so while any is pending a thread of the fake's
+//! keeps polling for it. That thread also delivers those that a fault has cut off, after the fault
+//! has shown elsewhere.
+
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use crate::call::call_back;
+use crate::prelude::*;
+use crate::queue::Point;
+
+struct Callback {
+    function: unsafe extern "C" fn(CUstream, CUresult, *mut c_void),
+    stream: Id,
+    data: usize,
+    after: Point,
+}
+
+struct Pending {
+    /// Oldest first.
+    callbacks: BTreeMap<Id, Callback>,
+    is_polled: bool,
+}
+
+/// It is only taken under the lock of the state.
+fn pending() -> MutexGuard<'static, Pending> {
+    static PENDING: Mutex<Pending> =
+        Mutex::new(Pending { callbacks: BTreeMap::new(), is_polled: false });
+    PENDING.lock().unwrap()
+}
+
+fn deliver(id: Id, status: CUresult) {
+    let callback = pending().callbacks.remove(&id);
+    if let Some(Callback { function, stream, data, .. }) = callback {
+        // SAFETY: the caller gave this function and its data for one such call.
+        call_back(|| unsafe { function(stream.raw(), status, data as *mut c_void) });
+    }
+}
+
+fn poll_until_delivered() {
+    loop {
+        std::thread::sleep(Duration::from_millis(1));
+        let mut s = State::lock();
+        let waiting: Vec<_> = pending()
+            .callbacks
+            .iter()
+            .map(|(id, callback)| (*id, callback.after.clone()))
+            .collect();
+        if waiting.is_empty() || s.shut_down {
+            pending().is_polled = false;
+            return;
+        }
+        for (id, point) in waiting {
+            s.poll(&point);
+            if let Some(fault) = s.sticky {
+                deliver(id, fault);
+            }
+        }
+    }
+}
+
+exports!(
+    #[gate(Healthy)]
+    fn cuStreamAddCallback(
+        s: &mut State,
+        handle: CUstream,
+        function: CUstreamCallback,
+        data: *mut c_void,
+        flags: c_uint,
+    ) -> Outcome {
+        let (stream, function) = (s.stream(handle)?, function.ok_or(CUDA_ERROR_INVALID_VALUE)?);
+        valid(flags == 0)?;
+        if let Some(capture) = s.streams[&stream].capture {
+            return Err(s.ruin(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        }
+        let id = Id::fresh();
+        let task = move |_: &mut State| {
+            deliver(id, CUDA_SUCCESS);
+            Ok(())
+        };
+        let after = s.enqueue(stream, Work::Other(Arc::new(task)))?;
+        let callback = Callback { function, stream: handle.into(), data: data as usize, after };
+        let mut pending = pending();
+        pending.callbacks.insert(id, callback);
+        if !std::mem::replace(&mut pending.is_polled, true) {
+            std::thread::spawn(poll_until_delivered);
+        }
+        Ok(())
+    }
+);

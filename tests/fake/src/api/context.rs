@@ -1,5 +1,7 @@
 //! Contexts, and each thread's stack of them.
 
+use std::ops::Range;
+
 use crate::prelude::*;
 use crate::queue::Stream;
 
@@ -12,6 +14,8 @@ pub struct Context {
     /// With none it is released. A primary context comes back under the same handle.
     pub references: usize,
     pub null_stream: Id,
+    /// For the handle of a green context: the primary context that it stands for, and its share.
+    pub green: Option<(Id, Range<u32>)>,
 }
 
 impl State {
@@ -21,6 +25,7 @@ impl State {
         self.live_context(top.ok_or(CUDA_ERROR_INVALID_CONTEXT)?)
     }
 
+    /// The context that owns what is made under a handle.
     pub fn live_context(&self, handle: impl Into<Id>) -> Outcome<Id> {
         let id = handle.into();
         require(id.0 != 0, CUDA_ERROR_INVALID_CONTEXT)?;
@@ -28,7 +33,17 @@ impl State {
             violation!("context {id} is used after its release");
             return Err(CUDA_ERROR_CONTEXT_IS_DESTROYED);
         }
-        Ok(id)
+        Ok(self.owner_behind(id))
+    }
+
+    fn owner_behind(&self, handle: Id) -> Id {
+        self.contexts[&handle].green.as_ref().map_or(handle, |(primary, _)| *primary)
+    }
+
+    /// The calling thread's context, if that is a green one.
+    pub fn current_green(&mut self) -> Option<Id> {
+        let top = self.thread().stack.last().copied();
+        top.filter(|top| self.contexts[top].green.is_some())
     }
 
     pub fn device_of(&self, context: Id) -> CUdevice {
@@ -39,13 +54,20 @@ impl State {
     pub fn expect_current(&mut self, owner: Id, what: &str) {
         // A caller whose push was made to fail does well to try anyway.
         let excused = !self.controls.injected.is_empty();
-        if self.thread().stack.last() != Some(&owner) && !excused {
+        let top = self.thread().stack.last().copied();
+        if top.map(|top| self.owner_behind(top)) != Some(owner) && !excused {
             violation!("{what} belongs to context {owner}, which is not current");
         }
     }
 
     pub fn add_context(&mut self, device: CUdevice, primary: bool) -> Id {
-        self.contexts.add(Context { device, primary, references: 0, null_stream: Id(0) })
+        self.contexts.add(Context {
+            device,
+            primary,
+            references: 0,
+            null_stream: Id(0),
+            green: None,
+        })
     }
 
     pub fn retain_context(&mut self, id: Id) -> Outcome {
@@ -72,7 +94,7 @@ impl State {
         Ok(())
     }
 
-    fn primary(&mut self, device: CUdevice) -> Outcome<Id> {
+    pub fn primary(&mut self, device: CUdevice) -> Outcome<Id> {
         self.check_device(device)?;
         let known = self.contexts.ids(|context| context.primary && context.device == device).pop();
         Ok(known.unwrap_or_else(|| self.add_context(device, true)))
@@ -135,8 +157,8 @@ exports!(
     #[gate(Init)]
     fn cuCtxPushCurrent_v2(s: &mut State, context: CUcontext) -> Outcome {
         valid(!context.is_null())?;
-        let context = s.live_context(context)?;
-        s.thread().stack.push(context);
+        s.live_context(context)?;
+        s.thread().stack.push(context.into());
         Ok(())
     }
 
@@ -158,7 +180,8 @@ exports!(
 
     #[gate(Init)]
     fn cuCtxSetCurrent(s: &mut State, context: CUcontext) -> Outcome {
-        let context = (!context.is_null()).then(|| s.live_context(context)).transpose()?;
+        let context = (!context.is_null()).then(|| Id::from(context));
+        context.map(|context| s.live_context(context)).transpose()?;
         let stack = &mut s.thread().stack;
         stack.pop();
         stack.extend(context);

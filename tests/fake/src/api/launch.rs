@@ -11,6 +11,8 @@ pub struct Launch {
     pub entry: Arc<Entry>,
     pub shape: Shape,
     pub options: Options,
+    /// The handle of the green context that it runs in.
+    pub green: Option<Id>,
     /// The bytes of each argument, copied when the launch was made.
     pub arguments: Vec<Vec<u8>>,
 }
@@ -22,11 +24,13 @@ pub struct Shape {
     pub shared: u32,
 }
 
-/// The launch attributes that change what is allowed.
+/// The launch attributes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Options {
     pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
+    pub overlap: bool,
+    pub priority: Option<c_int>,
 }
 
 pub fn volume(extents: [u32; 3]) -> u64 {
@@ -49,11 +53,15 @@ impl Options {
             }
             // SAFETY: the caller's promise.
             CU_LAUNCH_ATTRIBUTE_COOPERATIVE => self.cooperative = unsafe { value.cooperative } != 0,
-            // Running in order is one of the schedules that these allow.
+            // Running in order is one of the schedules that the rest allow.
+            // SAFETY: the caller's promise.
+            CU_LAUNCH_ATTRIBUTE_PRIORITY => self.priority = Some(unsafe { value.priority }),
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
+                // SAFETY: the caller's promise.
+                self.overlap = unsafe { value.programmaticStreamSerializationAllowed } != 0
+            }
             CU_LAUNCH_ATTRIBUTE_IGNORE
-            | CU_LAUNCH_ATTRIBUTE_PRIORITY
-            | CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
-            | CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {}
+            | CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => {}
             _ => return Err(CUDA_ERROR_INVALID_VALUE),
         }
         Ok(())
@@ -75,16 +83,23 @@ impl Launch {
         valid(volume(block) <= kernel.get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u64)?;
         valid(self.entry.required_block.is_none_or(|required| required == block))?;
         valid(shared <= kernel.get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as u32)?;
+        let major = kernel.limit(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+        require(!self.options.overlap || major >= 9, CUDA_ERROR_NOT_SUPPORTED)?;
         if self.options.cooperative {
             require(
                 kernel.limit(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
                 CUDA_ERROR_NOT_SUPPORTED,
             )?;
             let each = kernel.blocks_per_multiprocessor(volume(block) as c_int, shared as usize)?;
-            let resident = each * kernel.limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+            let resident = each * self.multiprocessors(s).len() as c_int;
             require(volume(grid) <= resident as u64, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)?;
         }
         self.check_cluster(&kernel)
+    }
+
+    /// The numbers of the multiprocessors that it may use.
+    pub fn multiprocessors(&self, s: &State) -> std::ops::Range<u32> {
+        s.multiprocessors(self.green.unwrap_or(self.context))
     }
 
     pub fn cluster(&self) -> Option<[u32; 3]> {
@@ -119,6 +134,12 @@ impl Request {
     /// # Safety
     /// `pointers` and `extra` are as `cuLaunchKernel` takes them.
     pub unsafe fn read(&self, s: &mut State, context: Id) -> Outcome<Launch> {
+        let green = s.current_green();
+        // SAFETY: the contract is the same.
+        unsafe { self.read_in(s, context, green) }
+    }
+
+    unsafe fn read_in(&self, s: &mut State, context: Id, green: Option<Id>) -> Outcome<Launch> {
         let function = s.function_or_kernel(self.function, context)?;
         let (context, entry) =
             (s.functions[&function].context, s.functions[&function].entry.clone());
@@ -137,6 +158,7 @@ impl Request {
             entry,
             shape: self.shape,
             options: self.options,
+            green,
             arguments,
         };
         launch.check(s)?;
@@ -183,8 +205,9 @@ impl Request {
 
     unsafe fn submit(&self, s: &mut State, stream: CUstream) -> Outcome {
         let stream = s.stream(stream)?;
+        let (context, green) = (s.streams[&stream].context, s.streams[&stream].green);
         // SAFETY: the contract is the same.
-        let launch = unsafe { self.read(s, s.streams[&stream].context) }?;
+        let launch = unsafe { self.read_in(s, context, green) }?;
         s.expect_same_context(stream, launch.context, "the function")?;
         s.submit(stream, launch.into_work())
     }

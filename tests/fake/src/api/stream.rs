@@ -40,7 +40,9 @@ impl State {
         let context = self.current()?;
         valid(flags <= CU_STREAM_NON_BLOCKING.0)?;
         let priority = priority.clamp(PRIORITIES.1, PRIORITIES.0);
-        Ok(self.streams.add(Stream::new(context, flags, priority)).raw())
+        let mut stream = Stream::new(context, flags, priority);
+        stream.green = self.current_green();
+        Ok(self.streams.add(stream).raw())
     }
 }
 
@@ -102,6 +104,7 @@ exports!(
     #[gate(Healthy)]
     fn cuStreamGetCtx(s: &mut State, stream: CUstream, out: *mut CUcontext) -> Outcome {
         let stream = s.stream(stream)?;
-        put(out, s.streams[&stream].context.raw())
+        let stream = &s.streams[&stream];
+        put(out, stream.green.unwrap_or(stream.context).raw())
     }
 );

@@ -6,6 +6,7 @@ mod execution;
 mod long_name;
 mod loops;
 mod memory_kinds;
+mod tiles;
 
 use crate::api::launch::{Launch, volume};
 use crate::image::Entry;
@@ -13,8 +14,15 @@ use crate::memory::Access;
 use crate::prelude::*;
 
 /// One for each CUDA source. The first that knows a name has the kernel.
-const FIXTURES: &[fn(&str) -> Option<Twin>] =
-    &[basic::find, long_name::find, agent::find, execution::find, loops::find, memory_kinds::find];
+const FIXTURES: &[fn(&str) -> Option<Twin>] = &[
+    basic::find,
+    long_name::find,
+    agent::find,
+    execution::find,
+    loops::find,
+    memory_kinds::find,
+    tiles::find,
+];
 
 pub type Body = fn(&mut Run<'_>) -> Outcome;
 
