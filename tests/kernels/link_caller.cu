@@ -1,0 +1,8 @@
+// build: nvrtc:70:ptx -rdc=true
+// Loads only when linked with link_callee.cu. The twin is in tests/fake/src/twins/execution.rs.
+
+extern "C" __device__ unsigned triple(unsigned value);
+
+extern "C" __global__ void triple_plus_one(unsigned* out, unsigned value) {
+    *out = triple(value) + 1;
+}

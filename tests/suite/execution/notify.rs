@@ -1,0 +1,272 @@
+//! Host callbacks, and futures for a stream's work.
+
+use std::os::unix::process::ExitStatusExt;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{self, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use heapless_cuda::ErrorKind::{Capacity, ContextLost, InvalidInput};
+use heapless_cuda::notify::Completion;
+use heapless_cuda::sys::{self, Version};
+use heapless_cuda::{Graph, LaunchConfig, Module, PinnedMemory, Result, Stream};
+
+use super::{assert_refused, fail_each_call, start};
+use crate::harness::kernels::BASIC_PTX;
+use crate::harness::{allocations_during, fake, parameter, pose_as, rerun};
+
+cases! {
+    callbacks_run_in_the_streams_order_on_another_thread: both;
+    a_future_ends_after_its_work_while_tokio_runs_other_tasks: both;
+    a_fault_wakes_the_future_and_reaches_the_callback: both, isolated, invalid;
+    only_the_newest_waker_is_woken_and_a_dropped_future_keeps_none: fake;
+    slots_come_back_whatever_becomes_of_their_futures: fake, leaks;
+    a_captured_stream_is_refused_and_its_capture_survives: both;
+    notifying_allocates_nothing: both;
+    a_call_from_a_callback_is_an_error: fake;
+    a_panic_in_a_callback_aborts: fake;
+    the_oldest_driver_notifies: fake;
+    any_failed_call_of_notifying_is_named_and_keeps_no_slot: fake;
+}
+
+const SLOTS: usize = 1024;
+
+/// Runs `future` under tokio. A wake that never comes is a failure, not a hang.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let (limit, start) = (Duration::from_secs(30), Instant::now());
+    let value = runtime.block_on(async { tokio::time::timeout(limit, future).await });
+    // The timeout polls the future once more, which would hide a lost wake.
+    assert!(start.elapsed() < limit, "the task was not woken");
+    value.unwrap()
+}
+
+/// Queues a kernel that writes `value` after 50 ms.
+///
+/// # Safety
+///
+/// The host keeps off `out` until the kernel has run.
+unsafe fn write_late(
+    stream: &Stream,
+    module: &Module,
+    out: &mut PinnedMemory<u32>,
+    value: u32,
+) -> Result<()> {
+    let (kernel, one) = (module.kernel("late_write")?, LaunchConfig::new(1, 1));
+    // SAFETY: the kernel writes one value, and the rest is passed on to the caller.
+    unsafe { stream.launch(&kernel, one, (out, value, 50_000_000u64)) }
+}
+
+#[derive(Default)]
+struct Wakes(AtomicUsize);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, SeqCst);
+    }
+}
+
+fn poll(completion: &mut Completion, wakes: &Arc<Wakes>) -> Poll<Result<()>> {
+    Pin::new(completion).poll(&mut task::Context::from_waker(&Waker::from(wakes.clone())))
+}
+
+fn callbacks_run_in_the_streams_order_on_another_thread() -> Result<()> {
+    static SEEN: Mutex<Vec<(u32, u128, bool, bool)>> = Mutex::new(Vec::new());
+    let (context, stream) = start()?;
+    let (module, mut out) =
+        (Module::load(&context, BASIC_PTX)?, PinnedMemory::zeroed(&context, 1)?);
+    let (address, caller) = (out.as_ptr() as usize, std::thread::current().id());
+    for value in [1, 2] {
+        // Aligned more strictly than the slot that it waits in.
+        let tag = u128::MAX - u128::from(value);
+        // SAFETY: the host reads `out` only in a callback, while no kernel runs.
+        unsafe { write_late(&stream, &module, &mut out, value) }?;
+        stream.add_callback(move |outcome| {
+            // SAFETY: as above, and `out` outlives the wait below.
+            let value = unsafe { (address as *const u32).read_volatile() };
+            let elsewhere = std::thread::current().id() != caller;
+            SEEN.lock().unwrap().push((value, tag, outcome.is_ok(), elsewhere));
+        })?;
+    }
+    stream.synchronize()?;
+    assert_eq!(
+        *SEEN.lock().unwrap(),
+        [(1, u128::MAX - 1, true, true), (2, u128::MAX - 2, true, true)]
+    );
+    Ok(())
+}
+
+fn a_future_ends_after_its_work_while_tokio_runs_other_tasks() -> Result<()> {
+    let (context, stream) = start()?;
+    let module = Module::load(&context, BASIC_PTX)?;
+    let work = |value| {
+        let (stream, mut out) = (Stream::new(&context)?, PinnedMemory::zeroed(&context, 1)?);
+        // SAFETY: `out` is read after the completion.
+        unsafe { write_late(&stream, &module, &mut out, value) }?;
+        let completion = stream.completion()?;
+        // The buffer is handed on, since freeing it would wait for the other kernels.
+        Result::<_>::Ok(async move { completion.await.map(|()| (out[0], out)) })
+    };
+    let futures = (1..=4).map(work).collect::<Result<Vec<_>>>()?;
+    let values = block_on(async {
+        let mut values = Vec::new();
+        for task in Vec::from_iter(futures.into_iter().map(tokio::spawn)) {
+            values.push(task.await.unwrap()?);
+        }
+        stream.completion()?.await.map(|()| values)
+    })?;
+    assert_eq!(Vec::from_iter(values.iter().map(|(value, _)| *value)), [1, 2, 3, 4]);
+    Ok(())
+}
+
+fn a_fault_wakes_the_future_and_reaches_the_callback() -> Result<()> {
+    static HEARD: OnceLock<Result<()>> = OnceLock::new();
+    let (context, stream) = start()?;
+    let (module, one) = (Module::load(&context, BASIC_PTX)?, LaunchConfig::new(1, 1));
+    let (spin, trap) = (module.kernel("spin")?, module.kernel("trap")?);
+    // The driver may start its thread for the first callback, which takes time.
+    block_on(stream.completion()?)?;
+    // SAFETY: neither touches memory. The first holds the fault back until all is queued.
+    unsafe { stream.launch(&spin, one, (500_000_000u64,)).and(stream.launch(&trap, one, ())) }?;
+    stream.add_callback(|outcome| _ = HEARD.set(outcome))?;
+    let error = assert_refused(block_on(stream.completion()?), ContextLost, "the context is lost");
+    assert_eq!(error.code(), Some(sys::CUDA_ERROR_LAUNCH_FAILED), "{error}");
+    assert_refused(*HEARD.wait(), ContextLost, "the context is lost");
+    let later = stream.completion().and_then(block_on);
+    assert_refused(later, ContextLost, "the context is lost");
+    Ok(())
+}
+
+fn only_the_newest_waker_is_woken_and_a_dropped_future_keeps_none() -> Result<()> {
+    let (_, stream) = start()?;
+    fake::control("hang");
+    let (mut kept, mut dropped) = (stream.completion()?, stream.completion()?);
+    let wakes: [Arc<Wakes>; 3] = Default::default();
+    let polls = fake::calls_during(|| {
+        assert!(poll(&mut kept, &wakes[0]).is_pending() && poll(&mut kept, &wakes[1]).is_pending());
+        assert!(poll(&mut dropped, &wakes[2]).is_pending());
+        drop(dropped);
+    });
+    assert_eq!(polls, [""; 0]);
+    assert_eq!(wakes.each_ref().map(Arc::strong_count), [1, 2, 1]);
+    fake::control("resume");
+    stream.synchronize()?;
+    assert_eq!(wakes.each_ref().map(|wakes| wakes.0.load(SeqCst)), [0, 1, 0]);
+    assert!(matches!(poll(&mut kept, &wakes[0]), Poll::Ready(Ok(()))));
+    assert_eq!(wakes.each_ref().map(Arc::strong_count), [1, 1, 1]);
+    Ok(())
+}
+
+fn slots_come_back_whatever_becomes_of_their_futures() -> Result<()> {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let (context, stream) = start()?;
+    let (wakes, mut kept) = (Arc::default(), Vec::new());
+    let count = |_| _ = CALLS.fetch_add(1, SeqCst);
+    for round in 1..=3 {
+        fake::control("hang");
+        for _ in 0..SLOTS {
+            let mut completion = stream.completion()?;
+            assert!(poll(&mut completion, &wakes).is_pending());
+            match round {
+                1 => kept.push(completion),
+                2 => std::mem::forget(completion),
+                _ => drop(completion),
+            }
+            stream.add_callback(count)?;
+        }
+        assert_refused(stream.completion(), Capacity, "all 1024 slots");
+        assert_refused(stream.add_callback(count), Capacity, "all 1024 slots");
+        if round > 1 {
+            // Their slots now wait for other work.
+            assert!(kept.iter_mut().all(|old| matches!(poll(old, &wakes), Poll::Ready(Ok(())))));
+        }
+        fake::control("resume");
+        stream.synchronize()?;
+        assert_eq!((CALLS.load(SeqCst), Arc::strong_count(&wakes)), (round * SLOTS, 1));
+    }
+    assert_eq!(wakes.0.load(SeqCst), 2 * SLOTS);
+    // The forgotten futures hold the context, and nothing else.
+    drop((stream, kept, context));
+    assert_eq!(fake::live_handles().len(), 1, "{:?}", fake::live_handles());
+    Ok(())
+}
+
+fn a_captured_stream_is_refused_and_its_capture_survives() -> Result<()> {
+    let (context, _) = start()?;
+    Graph::capture(&context, |capture| {
+        // SAFETY: the stream outlives this handle, and nothing waits on it.
+        let stream = unsafe { Stream::borrow_raw(&context, capture.as_raw()) };
+        assert_refused(stream.completion(), InvalidInput, "being captured");
+        assert_refused(stream.add_callback(|_| ()), InvalidInput, "being captured");
+        Ok(())
+    })?
+    .destroy()
+}
+
+fn notifying_allocates_nothing() -> Result<()> {
+    let (_, stream) = start()?;
+    let allocations = allocations_during(|| {
+        stream.add_callback(|_| ()).unwrap();
+        let mut completion = stream.completion().unwrap();
+        let mut task = task::Context::from_waker(Waker::noop());
+        while Pin::new(&mut completion).poll(&mut task).is_pending() {
+            std::thread::yield_now();
+        }
+    });
+    assert_eq!(allocations, 0);
+    stream.synchronize()
+}
+
+fn a_call_from_a_callback_is_an_error() -> Result<()> {
+    static STREAM: Mutex<Option<Stream>> = Mutex::new(None);
+    static ANSWER: OnceLock<Result<()>> = OnceLock::new();
+    let (_, stream) = start()?;
+    *STREAM.lock().unwrap() = Some(stream.clone());
+    stream.add_callback(|_| {
+        _ = ANSWER.set(STREAM.lock().unwrap().take().unwrap().scope(|_| Ok(())))
+    })?;
+    stream.synchronize()?;
+    assert_eq!(ANSWER.wait().unwrap_err().code(), Some(sys::CUDA_ERROR_NOT_PERMITTED));
+    let violations = fake::take_violations();
+    assert!(violations.iter().all(|line| line.contains("a callback called")), "{violations:?}");
+    Ok(())
+}
+
+fn a_panic_in_a_callback_aborts() -> Result<()> {
+    if parameter().is_some() {
+        // SAFETY: this only keeps the abort from leaving a core file.
+        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+        let (_, stream) = start()?;
+        stream.add_callback(|_| panic!("on purpose"))?;
+        return stream.synchronize();
+    }
+    let child = rerun("panic");
+    assert_eq!(child.status.signal(), Some(libc::SIGABRT), "{}", child.stderr);
+    assert!(child.stderr.contains("cannot unwind"), "{}", child.stderr);
+    Ok(())
+}
+
+fn the_oldest_driver_notifies() -> Result<()> {
+    pose_as(Version::from_raw(11080));
+    block_on(start()?.1.completion()?)
+}
+
+fn any_failed_call_of_notifying_is_named_and_keeps_no_slot() -> Result<()> {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let (_, stream) = start()?;
+    let accepted = AtomicUsize::new(0);
+    fake::control("hang");
+    fail_each_call(|| {
+        stream.add_callback(|_| _ = CALLS.fetch_add(1, SeqCst))?;
+        accepted.fetch_add(1, SeqCst);
+        stream.completion().map(drop)
+    });
+    fake::control("resume");
+    stream.synchronize()?;
+    assert_eq!(CALLS.load(SeqCst), accepted.load(SeqCst));
+    fake::control("hang");
+    (0..SLOTS).try_for_each(|_| stream.add_callback(|_| ()).and(stream.completion().map(drop)))?;
+    fake::control("resume");
+    stream.synchronize()
+}
