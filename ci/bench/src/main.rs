@@ -25,10 +25,10 @@ fn main() -> Result {
     c::load(driver);
     allocations::check_counters();
 
-    // All contenders share the primary context, and find it current.
+    // All contenders share the primary context.
     let context = Context::new(device)?;
-    let _current = context.guard_context()?;
     let mut ratios = launches::compare(&context)?;
+    let _current = context.guard_context()?;
     ratios.extend(transfers::compare(&context)?);
     println!();
     for (name, value) in ratios {

@@ -5,7 +5,7 @@ mod cudarc;
 mod ours;
 mod race;
 
-use heapless_cuda::Context;
+use heapless_cuda::{Context, Contexted};
 
 use self::ours::Shared;
 use self::race::{Changing, race};
@@ -15,6 +15,9 @@ const PTX: &str = include_str!("../../kernels/mix.ptx");
 
 /// The elements of each buffer, and the threads of the one block.
 const LEN: u32 = 256;
+
+/// The one contender that takes its turns with no context current.
+const NOT_CURRENT: &str = "plain: heapless-cuda, context not current";
 
 fn input() -> Vec<u32> {
     (1..=LEN).collect()
@@ -31,9 +34,11 @@ trait Contender {
 type Entrant = (&'static str, Box<dyn Contender>);
 
 fn entrants(shared: &Shared) -> Result<Vec<Entrant>> {
+    let _current = shared.stream.guard_context()?;
     let mut all = vec![
         ("plain: heapless-cuda", shared.typed()?),
         ("plain: heapless-cuda, untyped", shared.untyped()?),
+        (NOT_CURRENT, shared.typed()?),
         ("plain: C", shared.in_c(c::c_plain)?),
         ("recaptured: C", shared.in_c(c::c_recapture)?),
         ("patched: heapless-cuda Replay", shared.replayed()?),
@@ -50,11 +55,11 @@ fn entrants(shared: &Shared) -> Result<Vec<Entrant>> {
 pub fn compare(context: &Context) -> Result<Ratios> {
     const REPLAY: &str = "patched: heapless-cuda Replay";
     let shared = Shared::new(context)?;
-    let full = |kernels, changing| race(entrants(&shared)?, kernels, changing, 200);
+    let full = |kernels, changing| race(context, entrants(&shared)?, kernels, changing, 200);
     let long = |kernels| {
         let entrants =
             vec![(REPLAY, shared.replayed()?), ("patched: C", shared.in_c(c::c_patched)?)];
-        race(entrants, kernels, Changing::All, 20)
+        race(context, entrants, kernels, Changing::All, 20)
     };
     let single = full(1, Changing::All)?;
     let all = full(32, Changing::All)?;

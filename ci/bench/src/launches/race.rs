@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use super::{Entrant, input};
+use heapless_cuda::{Context, Contexted};
+
+use super::{Entrant, NOT_CURRENT, input};
 use crate::{Result, allocations, median};
 
 /// The timed steps in a contender's turn. Two more before them warm the caches.
@@ -45,6 +47,7 @@ struct Samples {
 }
 
 pub fn race(
+    context: &Context,
     mut entrants: Vec<Entrant>,
     kernels: usize,
     changing: Changing,
@@ -72,7 +75,11 @@ pub fn race(
         }
         random.shuffle(&mut order);
         for &index in &order {
-            let (contender, samples) = (&mut entrants[index].1, &mut samples[index]);
+            let ((name, contender), samples) = (&mut entrants[index], &mut samples[index]);
+            // SAFETY: the handle is dropped at once.
+            let stray = unsafe { Context::borrow_current(context.device().driver()) }.is_ok();
+            assert!(!stray, "a contender left its context current");
+            let _current = (*name != NOT_CURRENT).then(|| context.guard_context()).transpose()?;
             for (number, scalars) in steps.iter().enumerate() {
                 let before = allocations::so_far();
                 let start = Instant::now();
@@ -98,6 +105,7 @@ pub fn race(
         format!("{kernels}-kernel step, {changed} changed")
     );
     let mut results = Vec::new();
+    let _current = context.guard_context()?;
     for ((name, contender), mut samples) in entrants.iter_mut().zip(samples) {
         if contender.output()? != expected {
             return Err(format!("{name} computed a wrong result").into());
@@ -108,5 +116,6 @@ pub fn race(
         println!("{name:<42} {host:8.2} {done:8.2} {rust:12.3} {other:8.3}");
         results.push((*name, Times { host, done }));
     }
+    drop(entrants);
     Ok(Results(results))
 }
