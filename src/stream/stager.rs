@@ -11,7 +11,7 @@ use crate::memory::{PinnedMemory, Readable, Writable};
 use crate::repr::{DeviceRepr, bytes_of, bytes_of_mut};
 use crate::sys::CUdeviceptr;
 
-const DEFAULT_CHUNK_BYTES: usize = 2 << 20;
+const DEFAULT_CHUNK_BYTES: usize = 4 << 20;
 
 /// Moves large slices to and from the device through two small page-locked chunks. The host copies
 /// one chunk while the bus carries the other.
@@ -48,7 +48,7 @@ struct Slot {
 static_assertions::assert_impl_all!(Stager: Send, Sync);
 
 impl Stager {
-    /// A stager with two chunks of 2 MiB.
+    /// A stager with two chunks of 4 MiB.
     pub fn new(context: &Context) -> Result<Self> {
         Self::with_chunk_size(context, DEFAULT_CHUNK_BYTES)
     }
