@@ -5,14 +5,16 @@
 use super::{Dim3, Function, LaunchConfig, Uses};
 use crate::context::Context;
 use crate::device::{Capability, Device};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error, explain};
 use crate::sys::{self, CUfunction};
 
 /// Adds to `error` the limit that the launch passed, if it passed one.
 ///
+/// # Safety
+///
 /// `function` is loaded in `context`.
 #[cold]
-pub(crate) fn explain_launch(
+pub(crate) unsafe fn explain_launch(
     error: Error,
     context: &Context,
     function: CUfunction,
@@ -32,6 +34,23 @@ pub(crate) fn explain_launch(
         .err()?;
     // An error with a call of its own comes from a query that failed, and explains nothing.
     found.call().is_none().then(|| found.caused_by(error))
+}
+
+/// Names the likeliest cause of an "invalid value" that passed no limit. The driver has no query
+/// for a kernel's `.reqntid`.
+#[cold]
+pub(crate) fn suspect_block(error: Error, &LaunchConfig { block, .. }: &LaunchConfig) -> Error {
+    match error.code() {
+        Some(sys::CUDA_ERROR_INVALID_VALUE) => explain!(
+            error,
+            Driver,
+            "the kernel may be built for another block than {} x {} x {} (Triton's take exactly 32 x `num_warps` threads)",
+            block.x,
+            block.y,
+            block.z
+        ),
+        _ => error,
+    }
 }
 
 fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfig) -> Result<()> {

@@ -21,7 +21,7 @@ pub use entry::Launchable;
 pub(crate) use entry::{Entry, sealed};
 use function::Function;
 pub use handle::{KernelHandle, LibraryKernelHandle, ModuleKernelHandle};
-pub(crate) use limits::explain_launch;
+pub(crate) use limits::{explain_launch, suspect_block};
 pub use params::KernelParam;
 pub use typed::TypedKernel;
 

@@ -185,7 +185,8 @@ impl Chain {
     fn explained(&self, error: Error, nodes: &Nodes<'_>, len: usize) -> Error {
         let explain = |node: &Node| match &node.operation {
             Operation::Launch(launch) => {
-                explain_launch(error, &self.context, launch.function, &launch.config)
+                // SAFETY: the node keeps its code loaded, and it was checked to be this context's.
+                unsafe { explain_launch(error, &self.context, launch.function, &launch.config) }
                     .map(|found| found.about(launch.subject))
             }
             _ => None,

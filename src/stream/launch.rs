@@ -7,7 +7,7 @@ use core::ptr;
 use super::{Queue, Stream};
 use crate::args::{ArgList, Arguments, KernelArgs, Signature, Untyped};
 use crate::error::{Error, Result, call, check};
-use crate::kernel::{Entry, LaunchConfig, Launchable, explain_launch};
+use crate::kernel::{Entry, LaunchConfig, Launchable, explain_launch, suspect_block};
 use crate::sys::{self, CUresult, Symbol};
 
 impl Stream {
@@ -261,8 +261,9 @@ impl Stream {
     }
 
     fn explained(&self, error: Error, entry: &Entry, config: &LaunchConfig) -> Error {
-        explain_launch(error, &self.context, entry.function, config)
-            .unwrap_or(error)
+        // SAFETY: whatever holds the entry keeps it loaded, and it was checked to be this context's.
+        unsafe { explain_launch(error, &self.context, entry.function, config) }
+            .unwrap_or_else(|| suspect_block(error, config))
             .about(entry.subject)
     }
 }

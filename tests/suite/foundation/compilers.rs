@@ -10,6 +10,7 @@ cases! {
     the_ptx_reader_lays_parameters_out_as_the_driver_does: gpu;
     a_triton_kernel_runs_with_its_two_hidden_pointers: gpu;
     a_triton_kernel_is_refused_without_its_two_hidden_pointers: both;
+    a_triton_kernel_in_too_small_a_block_gets_a_hint: both, invalid;
 }
 
 macro_rules! fixture {
@@ -87,5 +88,16 @@ fn a_triton_kernel_is_refused_without_its_two_hidden_pointers() -> Result<()> {
         refused(outcome, ErrorKind::ArgumentMismatch, words);
     }
     assert_eq!(rig.read(data.view())?, [1.0]);
+    Ok(())
+}
+
+fn a_triton_kernel_in_too_small_a_block_gets_a_hint() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.need_sm_90_and_cuda_13();
+    let (module, null) = (Module::load(&rig.context, TRITON[0])?, DevicePtr::NULL);
+    let (scale, config) = (module.kernel("scale")?, LaunchConfig::new(1, 64));
+    // SAFETY: with no elements the kernel touches nothing.
+    let outcome = unsafe { rig.stream.launch(&scale, config, (null, 2.0f32, 0i32, null, null)) };
+    refused(outcome, ErrorKind::Driver, "may be built for another block than 64 x 1 x 1");
     Ok(())
 }
