@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::image::check::Class;
+use crate::image::ParamClass;
 use crate::sys::CUdeviceptr;
 
 /// Plain data that a buffer can hold and a kernel can take by value.
@@ -20,14 +20,14 @@ use crate::sys::CUdeviceptr;
 )]
 pub unsafe trait DeviceRepr: Copy + Send + Sync + 'static {
     #[doc(hidden)]
-    const CLASS: Class = Class::Opaque;
+    const CLASS: ParamClass = ParamClass::Untyped;
 }
 
 macro_rules! numbers {
     ($class:ident: $($number:ty),*) => {$(
         // SAFETY: a number has no padding, and every bit pattern is one of its values.
         unsafe impl DeviceRepr for $number {
-            const CLASS: Class = Class::$class;
+            const CLASS: ParamClass = ParamClass::$class;
         }
     )*};
 }

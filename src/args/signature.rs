@@ -1,7 +1,8 @@
 //! Signatures, and which arguments fit them.
 
 use super::{KernelArg, Padded};
-use crate::image::check::{Class, Declared};
+use crate::image::ParamClass;
+use crate::image::check::Declared;
 use crate::repr::{DevicePtr, DeviceRepr};
 
 pub(crate) mod sealed {
@@ -84,7 +85,7 @@ impl<P, A: KernelArg + sealed::ArgFor<P>> ArgFor<P> for A {}
 )]
 pub trait Arguments<S>: sealed::Tuple + sealed::Arguments<S> {}
 
-const fn declared<T>(class: Class) -> Declared {
+const fn declared<T>(class: ParamClass) -> Declared {
     Declared { size: size_of::<T>(), class }
 }
 
@@ -93,19 +94,19 @@ impl<T: DeviceRepr> sealed::Parameter for T {
 }
 
 impl sealed::Parameter for bool {
-    const DECLARED: Declared = declared::<bool>(Class::Integer);
+    const DECLARED: Declared = declared::<bool>(ParamClass::Integer);
 }
 
 impl<T: Copy + 'static> sealed::Parameter for Padded<T> {
-    const DECLARED: Declared = declared::<T>(Class::Opaque);
+    const DECLARED: Declared = declared::<T>(ParamClass::Untyped);
 }
 
 impl<T> sealed::Parameter for *const T {
-    const DECLARED: Declared = declared::<DevicePtr>(Class::Pointer);
+    const DECLARED: Declared = declared::<DevicePtr>(ParamClass::Pointer);
 }
 
 impl<T> sealed::Parameter for *mut T {
-    const DECLARED: Declared = declared::<DevicePtr>(Class::Pointer);
+    const DECLARED: Declared = declared::<DevicePtr>(ParamClass::Pointer);
 }
 
 impl<T: DeviceRepr> sealed::ArgFor<T> for T {}

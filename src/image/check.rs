@@ -5,26 +5,13 @@
 use super::ptx::same;
 use super::{ImageError, ParamClass, Ptx, PtxKernel, PtxParam};
 
-/// What a Rust type says about the meaning of its bytes.
-#[derive(Clone, Copy, Debug)]
-pub enum Class {
-    /// An integer.
-    Integer,
-    /// A floating-point number.
-    Float,
-    /// A device address.
-    Pointer,
-    /// Anything else. It matches any parameter of its size.
-    Opaque,
-}
-
 /// The Rust side of one parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct Declared {
     /// The size of the argument in bytes.
     pub size: usize,
-    /// The class of the argument.
-    pub class: Class,
+    /// What its type says about its bytes. `Untyped` matches any parameter of its size.
+    pub class: ParamClass,
 }
 
 /// A kernel's name, its parameters' names, and their types.
@@ -117,11 +104,11 @@ const fn check_kernel((name, names, types): Signature<'_>, kernel: Option<PtxKer
 
 const fn clash(declared: Declared, param: PtxParam) -> Option<&'static str> {
     Some(match (declared.class, param.class()) {
-        (Class::Integer, ParamClass::Float) => "an integer, but the PTX takes a float",
-        (Class::Pointer, ParamClass::Float) => "a pointer, but the PTX takes a float",
-        (Class::Float, ParamClass::Pointer) => "a float, but the PTX takes a pointer",
+        (ParamClass::Integer, ParamClass::Float) => "an integer, but the PTX takes a float",
+        (ParamClass::Pointer, ParamClass::Float) => "a pointer, but the PTX takes a float",
+        (ParamClass::Float, ParamClass::Pointer) => "a float, but the PTX takes a pointer",
         // Compilers without a half-precision type pass its bits as a `.u16`.
-        (Class::Float, ParamClass::Integer) if param.size() > 2 => {
+        (ParamClass::Float, ParamClass::Integer) if param.size() > 2 => {
             "a float, but the PTX takes an integer"
         }
         _ => return None,

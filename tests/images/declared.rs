@@ -2,19 +2,20 @@
 
 use std::panic::catch_unwind;
 
-use heapless_cuda::image::check::{Class, Declared, assert_declared};
+use heapless_cuda::image::ParamClass;
+use heapless_cuda::image::check::{Declared, assert_declared};
 
 use crate::fixtures::{CUBIN, SHAPES, SYNTAX, TRITON};
 use crate::module;
 
-const fn declared(size: usize, class: Class) -> Declared {
+const fn declared(size: usize, class: ParamClass) -> Declared {
     Declared { size, class }
 }
 
-const POINTER: Declared = declared(8, Class::Pointer);
-const F32: Declared = declared(4, Class::Float);
-const F64: Declared = declared(8, Class::Float);
-const U32: Declared = declared(4, Class::Integer);
+const POINTER: Declared = declared(8, ParamClass::Pointer);
+const F32: Declared = declared(4, ParamClass::Float);
+const F64: Declared = declared(8, ParamClass::Float);
+const U32: Declared = declared(4, ParamClass::Integer);
 const NAMES: &[&str] = &["y", "x", "a", "n"];
 
 const _: () = assert_declared(
@@ -54,7 +55,7 @@ fn tritons_hidden_pointers_show_in_a_wrong_count() {
 
 #[test]
 fn each_class_matches_what_it_may() {
-    use Class::{Float, Integer, Opaque, Pointer};
+    use ParamClass::{Float, Integer, Pointer, Untyped};
     for (param, size, accepted) in [
         (".u64 p", 8, [true, false, true, true]),
         (".s32 p", 4, [true, false, true, true]),
@@ -66,7 +67,7 @@ fn each_class_matches_what_it_may() {
     ] {
         let ptx = module(&format!(".entry k(.param {param}) {{}}"));
         let passes = |size, class| complaint(&ptx, "k", &[declared(size, class)]).is_empty();
-        let classes = [Integer, Float, Pointer, Opaque];
+        let classes = [Integer, Float, Pointer, Untyped];
         assert_eq!(classes.map(|class| passes(size, class)), accepted, "{param}");
         assert_eq!(classes.map(|class| passes(size * 2, class)), [false; 4], "{param}");
     }
