@@ -11,7 +11,7 @@ use core::{fmt, ptr};
 
 pub(crate) use enter::{Entered, current};
 pub use guard::ContextGuard;
-pub(crate) use owned::Owned;
+pub(crate) use owned::{Owned, UntilDrop};
 pub(crate) use place::{Home, Place};
 
 use crate::counted::{Counted, Slots};

@@ -1,5 +1,7 @@
 //! A driver handle that is released in its own context, on whichever thread drops it.
 
+use core::marker::PhantomData;
+
 use super::Context;
 use crate::error::Result;
 
@@ -78,4 +80,13 @@ impl<R: Copy + core::fmt::Debug> core::fmt::Debug for Owned<R> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         write!(f, "{:x?} in {:?}", self.raw, self.context)
     }
+}
+
+/// A borrow that lasts until its holder has dropped, for a handle whose release still needs what is
+/// borrowed. A bare `PhantomData` ends at the holder's last use, and lets the lender drop first.
+#[derive(Debug, Default)]
+pub(crate) struct UntilDrop<'a>(PhantomData<&'a ()>);
+
+impl Drop for UntilDrop<'_> {
+    fn drop(&mut self) {}
 }

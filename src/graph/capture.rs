@@ -61,7 +61,7 @@ impl<'env> Graph<'env> {
         let handle = recorded.and(ended).map_err(explained)?;
         stream.destroy()?;
         guard.release()?;
-        Ok(Self { handle, _uses: Uses(PhantomData) })
+        Ok(Self { handle, _uses: Uses::default() })
     }
 }
 

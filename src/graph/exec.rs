@@ -1,6 +1,5 @@
 //! Graphs that are ready to launch.
 
-use core::marker::PhantomData;
 use core::ptr;
 
 use super::{Graph, Uses};
@@ -38,7 +37,7 @@ pub(crate) fn instantiate(graph: &Owned<CUgraph>, flags: u32) -> Result<Owned<CU
 
 impl<'env> GraphExec<'env> {
     pub(super) fn new(handle: Owned<CUgraphExec>) -> Self {
-        Self { handle, _uses: Uses(PhantomData) }
+        Self { handle, _uses: Uses::default() }
     }
 
     /// Takes the arguments, shapes and kernels of `graph`, which is much cheaper than instantiating

@@ -10,19 +10,12 @@ pub use capture::Capture;
 pub use exec::GraphExec;
 pub(crate) use exec::instantiate;
 
-use crate::context::{Context, Contexted, Owned};
+use crate::context::{Context, Contexted, Owned, UntilDrop};
 use crate::error::{Result, call};
 use crate::sys::CUgraph;
 
 /// What a graph borrows. The driver's graph objects are not thread-safe, so it is not `Sync`.
-#[derive(Debug)]
-struct Uses<'env>(PhantomData<(&'env (), Cell<()>)>);
-
-/// Keeps the borrows alive until the graph is destroyed. Without it they would end at the graph's
-/// last use, and the driver would destroy nodes whose code and memory are gone.
-impl Drop for Uses<'_> {
-    fn drop(&mut self) {}
-}
+type Uses<'env> = (UntilDrop<'env>, PhantomData<Cell<()>>);
 
 /// Recorded work, which borrows the buffers and kernels that it uses for `'env`.
 ///

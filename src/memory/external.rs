@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::ptr;
 
 use super::{Region, buffer, byte_size, device::allocate, sequence_methods};
-use crate::context::{Context, Contexted, Owned};
+use crate::context::{Context, Contexted, Owned, UntilDrop};
 use crate::error::{Result, call, error};
 use crate::repr::DeviceRepr;
 use crate::sys::{self, CUdeviceptr, CUexternalMemory};
@@ -129,7 +129,7 @@ impl ExternalMemory {
                 call!(cuExternalMemoryGetMappedBuffer(address, self.as_raw(), &range))
             })
         }?;
-        Ok(MappedBuffer { mapping, len, memory: PhantomData })
+        Ok(MappedBuffer { mapping, len, elements: PhantomData, _memory: UntilDrop::default() })
     }
 
     /// The raw handle, for another library. It stays this crate's to destroy.
@@ -154,7 +154,8 @@ impl Contexted for ExternalMemory {
 pub struct MappedBuffer<'a, T> {
     mapping: Owned<CUdeviceptr>,
     len: usize,
-    memory: PhantomData<(&'a ExternalMemory, T)>,
+    elements: PhantomData<T>,
+    _memory: UntilDrop<'a>,
 }
 
 impl<T: DeviceRepr> MappedBuffer<'_, T> {

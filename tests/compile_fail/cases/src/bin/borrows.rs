@@ -56,4 +56,10 @@ fn a_mapping_and_its_memory(memory: ExternalMemory) -> Result<()> {
     mapped.free()
 }
 
+fn a_mapping_that_would_drop_after_its_memory(imported: ExternalMemory) {
+    let mapped;
+    let memory = imported;
+    mapped = memory.map::<u8>(0, 1); //~ E0597
+}
+
 fn main() {}
