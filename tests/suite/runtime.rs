@@ -44,11 +44,8 @@ fn function_attributes_equal_the_runtimes() -> Result<()> {
             }
             let mut theirs = cudaFuncAttributes::default();
             // SAFETY: the kernel is loaded, and the struct has the runtime's layout.
-            assert_eq!(
-                unsafe { get_attributes(&mut theirs, of_library.as_raw().cast()) },
-                0,
-                "{name}"
-            );
+            let code = unsafe { get_attributes(&mut theirs, of_library.as_raw().cast()) };
+            assert_eq!(code, 0, "{name}");
             for ours in [of_library.attributes()?, of_module.attributes()?] {
                 assert_eq!(format!("{ours:?}"), format!("{theirs:?}"), "{name}");
             }
