@@ -12,7 +12,7 @@ use crate::harness::{child, parameter, rerun};
 
 cases! {
     another_process_uses_the_memory_as_its_own: both;
-    a_shared_event_orders_two_processes: gpu;
+    a_shared_event_orders_two_processes: both;
     a_handle_that_lies_about_its_elements_is_refused: both;
     a_handle_cannot_be_opened_where_it_was_made: both, isolated, invalid;
     an_empty_buffer_is_shared_as_one: both;

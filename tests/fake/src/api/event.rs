@@ -53,6 +53,12 @@ exports!(
             }
             None => Record::At(s.enqueue(stream, Work::Other(Arc::new(|_| Ok(()))))?),
         };
+        // Another process cannot make this one's work run, so it finds the event done.
+        if let Event { flags, record: Record::At(point), .. } = s.events.find(event)?
+            && flags & CU_EVENT_INTERPROCESS.0 != 0
+        {
+            s.wait(&point.clone());
+        }
         Ok(())
     }
 
