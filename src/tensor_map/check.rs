@@ -4,7 +4,7 @@
 use super::tiling::{MAX_RANK, Numbers};
 use super::{Element, Interleave, OutOfBounds, Swizzle, Tiling};
 use crate::error::{Result, error};
-use crate::image::check::Class;
+use crate::image::ParamClass;
 use crate::memory::Region;
 
 /// Coordinates are signed, and have 32 bits.
@@ -32,7 +32,7 @@ macro_rules! ensure {
 impl Tiling {
     pub(super) fn check<T: Element>(&self, buffer: Region<'_, T>) -> Result<Checked> {
         ensure!(
-            self.out_of_bounds == OutOfBounds::Zero || matches!(T::CLASS, Class::Float),
+            self.out_of_bounds == OutOfBounds::Zero || matches!(T::CLASS, ParamClass::Float),
             "only floating-point elements can read as NaN out of bounds"
         );
         self.check_in(buffer.address, buffer.len as u64, size_of::<T>() as u64)

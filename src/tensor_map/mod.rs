@@ -31,7 +31,7 @@ use crate::args::{Lower, sealed};
 use crate::context::Place;
 use crate::device::Capability;
 use crate::error::{Result, call};
-use crate::image::check::{Class, Declared};
+use crate::image::{ParamClass, check::Declared};
 use crate::memory::Readable;
 use crate::sys::CUtensorMap;
 
@@ -139,7 +139,7 @@ macro_rules! arguments {
 
 arguments!(TensorMap<B>, &TensorMap<B>);
 
-const DECLARED: Declared = Declared { size: size_of::<CUtensorMap>(), class: Class::Opaque };
+const DECLARED: Declared = Declared { size: size_of::<CUtensorMap>(), class: ParamClass::Opaque };
 
 impl<T: Element> sealed::Parameter for TensorMap<*const T> {
     const DECLARED: Declared = DECLARED;
