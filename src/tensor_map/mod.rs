@@ -139,7 +139,7 @@ macro_rules! arguments {
 
 arguments!(TensorMap<B>, &TensorMap<B>);
 
-const DECLARED: Declared = Declared { size: size_of::<CUtensorMap>(), class: ParamClass::Opaque };
+const DECLARED: Declared = Declared { size: size_of::<CUtensorMap>(), class: ParamClass::Untyped };
 
 impl<T: Element> sealed::Parameter for TensorMap<*const T> {
     const DECLARED: Declared = DECLARED;
