@@ -75,7 +75,8 @@ impl Stream {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the driver writes two sizes.
         let unrelated = unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
-        let is_about_the_thread = matches!(unrelated.0, 201 | 900..=908);
+        // The thread has no context, is inside a callback, or is in the way of a capture.
+        let is_about_the_thread = matches!(unrelated.0, 201 | 800 | 900..=908);
         Some(unrelated) == failure.code() && !is_about_the_thread
     }
 

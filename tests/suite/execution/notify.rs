@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use heapless_cuda::ErrorKind::{Capacity, ContextLost, InvalidInput};
 use heapless_cuda::notify::Completion;
 use heapless_cuda::sys::{self, Version};
-use heapless_cuda::{Graph, LaunchConfig, Module, PinnedMemory, Result, Stream};
+use heapless_cuda::{Graph, LaunchConfig, Module, PinnedMemory, Result, Stream, Transfer};
 
 use super::{assert_refused, fail_each_call, start};
 use crate::harness::kernels::BASIC_PTX;
@@ -25,6 +25,7 @@ cases! {
     a_captured_stream_is_refused_and_its_capture_survives: both;
     notifying_allocates_nothing: both;
     a_call_from_a_callback_is_an_error: fake;
+    a_transfer_waited_for_in_a_callback_keeps_its_buffers: fake, leaks, violates;
     a_panic_in_a_callback_aborts: fake;
     the_oldest_driver_notifies: fake;
     any_failed_call_of_notifying_is_named_and_keeps_no_slot: fake;
@@ -231,6 +232,21 @@ fn a_call_from_a_callback_is_an_error() -> Result<()> {
     let violations = fake::take_violations();
     assert!(violations.iter().all(|line| line.contains("a callback called")), "{violations:?}");
     Ok(())
+}
+
+fn a_transfer_waited_for_in_a_callback_keeps_its_buffers() -> Result<()> {
+    static TRANSFER: Mutex<Option<Transfer<PinnedMemory<u32>>>> = Mutex::new(None);
+    static KEPT: OnceLock<bool> = OnceLock::new();
+    let (context, stream) = start()?;
+    let buffer = PinnedMemory::zeroed(&context, 1)?;
+    let transfer = Stream::new(&context)?.start(buffer, |scope, buffer| scope.fill(buffer, 1));
+    *TRANSFER.lock().unwrap() = Some(transfer);
+    stream.add_callback(|_| {
+        let waited = TRANSFER.lock().unwrap().take().unwrap().wait();
+        KEPT.get_or_init(|| waited.is_err_and(|error| error.into_buffers().is_none()));
+    })?;
+    assert!(KEPT.wait(), "the buffer came back while its fill was queued");
+    stream.synchronize()
 }
 
 fn a_panic_in_a_callback_aborts() -> Result<()> {
