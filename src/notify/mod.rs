@@ -33,8 +33,10 @@
 mod callback;
 mod completion;
 mod table;
+mod transfer;
 
 pub use completion::Completion;
+pub use transfer::TransferFuture;
 
 use core::ffi::c_void;
 

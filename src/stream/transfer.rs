@@ -58,13 +58,14 @@ tuples!(A B C D E F G H);
 
 /// Work in flight, and the buffers that it uses: see [`Stream::start`].
 ///
-/// Dropping it waits, and then drops the buffers. Forgetting it leaks them.
+/// Dropping it waits, and then drops the buffers. Forgetting it leaks them. It can also be
+/// [awaited](crate::notify::TransferFuture).
 #[must_use = "wait for the transfer to get its buffers back, and to learn how it went"]
 pub struct Transfer<B: StableBuffers> {
     /// `None` once they are handed back.
     buffers: ManuallyDrop<Option<B>>,
     stream: Stream,
-    /// False if the stream was refused, so that there is nothing to wait for.
+    /// False if there is nothing to wait for, as when the stream was refused.
     started: bool,
     queued: Result<()>,
 }
@@ -127,6 +128,16 @@ impl<B: StableBuffers> Transfer<B> {
                 Err(TransferError { error, buffers })
             }
         }
+    }
+
+    /// Like [`wait`](Self::wait), but leaves the stream alone.
+    ///
+    /// # Safety
+    ///
+    /// The stream has run all the work that was queued before [`Stream::start`] returned.
+    pub(crate) unsafe fn ended(mut self) -> Result<B, TransferError<B>> {
+        self.started = false;
+        self.wait()
     }
 
     /// Takes the buffers if the work has certainly ended, and leaks them if not.

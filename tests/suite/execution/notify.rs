@@ -7,10 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{self, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use heapless_cuda::ErrorKind::{Capacity, ContextLost, InvalidInput};
+use heapless_cuda::ErrorKind::{Capacity, ContextLost, InvalidInput, LengthMismatch};
 use heapless_cuda::notify::Completion;
 use heapless_cuda::sys::{self, Version};
-use heapless_cuda::{Graph, LaunchConfig, Module, PinnedMemory, Result, Stream, Transfer};
+use heapless_cuda::{
+    Context, DeviceMemory, Graph, LaunchConfig, Module, PinnedMemory, Result, Stream, Transfer,
+};
 
 use super::{assert_refused, fail_each_call, start};
 use crate::harness::kernels::BASIC_PTX;
@@ -20,6 +22,9 @@ cases! {
     callbacks_run_in_the_streams_order_on_another_thread: both;
     a_future_ends_after_its_work_while_tokio_runs_other_tasks: both;
     a_fault_wakes_the_future_and_reaches_the_callback: both, isolated, invalid;
+    an_awaited_transfer_hands_back_its_buffers_with_any_error: both;
+    an_awaited_transfer_does_not_wait_for_later_work: fake;
+    an_awaited_transfer_hands_back_its_buffers_after_a_fault: fake;
     only_the_newest_waker_is_woken_and_a_dropped_future_keeps_none: fake;
     slots_come_back_whatever_becomes_of_their_futures: fake, leaks;
     a_captured_stream_is_refused_and_its_capture_survives: both;
@@ -139,6 +144,59 @@ fn a_fault_wakes_the_future_and_reaches_the_callback() -> Result<()> {
     Ok(())
 }
 
+fn an_awaited_transfer_hands_back_its_buffers_with_any_error() -> Result<()> {
+    let (context, stream) = start()?;
+    let buffers = (PinnedMemory::zeroed(&context, 3)?, DeviceMemory::new(&context, 3)?);
+    let transfer = stream.start(buffers, |scope, (host, device)| {
+        let device = device.as_cell();
+        scope.fill(device, 7u32)?;
+        scope.download(host, device)
+    });
+    let buffers = block_on(async { tokio::spawn(transfer.into_future()).await }).unwrap()?;
+    assert_eq!(*buffers.0, [7; 3]);
+
+    let unequal = stream.start(buffers, |scope, (host, device)| scope.upload(device, &host[1..]));
+    let failed = block_on(unequal.into_future()).unwrap_err();
+    assert_eq!(failed.error().kind(), LengthMismatch, "{failed}");
+    assert_eq!(*failed.into_buffers().unwrap().0, [7; 3]);
+    Ok(())
+}
+
+fn start_fill(context: &Context, stream: &Stream) -> Result<Transfer<PinnedMemory<u32>>> {
+    Ok(stream.start(PinnedMemory::zeroed(context, 1)?, |scope, buffer| scope.fill(buffer, 7)))
+}
+
+fn an_awaited_transfer_does_not_wait_for_later_work() -> Result<()> {
+    let (context, stream) = start()?;
+    let module = Module::load(&context, BASIC_PTX)?;
+    let future = start_fill(&context, &stream)?.into_future();
+    let hour = 3_600_000_000_000u64;
+    // SAFETY: the kernel touches no memory.
+    unsafe { stream.launch(&module.kernel("spin")?, LaunchConfig::new(1, 1), (hour,)) }?;
+    let buffer = block_on(future)?;
+    assert_eq!((buffer[0], stream.is_done()?), (7, false));
+
+    // With no callback to be had, it waits as `wait` does.
+    fake::fail_once(sys::Symbol::cuStreamAddCallback, sys::CUDA_ERROR_UNKNOWN);
+    let buffer = block_on(start_fill(&context, &stream)?.into_future())?;
+    assert_eq!((buffer[0], stream.is_done()?), (7, true));
+
+    // Dropping it waits too, or the fill would touch freed memory.
+    drop(start_fill(&context, &stream)?.into_future());
+    stream.synchronize()
+}
+
+fn an_awaited_transfer_hands_back_its_buffers_after_a_fault() -> Result<()> {
+    let (context, stream) = start()?;
+    fake::control("hang");
+    let future = start_fill(&context, &stream)?.into_future();
+    fake::control("sticky 700");
+    let failed = block_on(future).unwrap_err();
+    assert!(failed.error().is_context_lost(), "{failed}");
+    assert_eq!(*failed.into_buffers().unwrap(), [0]);
+    Ok(())
+}
+
 fn only_the_newest_waker_is_woken_and_a_dropped_future_keeps_none() -> Result<()> {
     let (_, stream) = start()?;
     fake::control("hang");
@@ -238,9 +296,7 @@ fn a_transfer_waited_for_in_a_callback_keeps_its_buffers() -> Result<()> {
     static TRANSFER: Mutex<Option<Transfer<PinnedMemory<u32>>>> = Mutex::new(None);
     static KEPT: OnceLock<bool> = OnceLock::new();
     let (context, stream) = start()?;
-    let buffer = PinnedMemory::zeroed(&context, 1)?;
-    let transfer = Stream::new(&context)?.start(buffer, |scope, buffer| scope.fill(buffer, 1));
-    *TRANSFER.lock().unwrap() = Some(transfer);
+    *TRANSFER.lock().unwrap() = Some(start_fill(&context, &Stream::new(&context)?)?);
     stream.add_callback(|_| {
         let waited = TRANSFER.lock().unwrap().take().unwrap().wait();
         KEPT.get_or_init(|| waited.is_err_and(|error| error.into_buffers().is_none()));

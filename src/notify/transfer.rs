@@ -1,0 +1,63 @@
+//! Awaiting a transfer.
+
+use core::fmt;
+use core::pin::Pin;
+use core::task::{self, Poll, ready};
+
+use super::Completion;
+use crate::stream::{StableBuffers, Transfer, TransferError};
+
+/// What awaiting a [`Transfer`] polls. It gives what [`Transfer::wait`] does, without blocking.
+///
+/// ```no_run
+/// # use heapless_cuda::*;
+/// # async fn run(stream: &Stream, host: PinnedMemory<f32>, device: DeviceMemory<f32>) -> Result<()> {
+/// let transfer = stream.start((host, device), |scope, (host, device)| scope.upload(device, host));
+/// let (host, device) = transfer.await?;
+/// # Ok(()) }
+/// ```
+///
+/// The buffers cannot be given up while the device uses them, so it blocks as `wait` does in two
+/// cases: if it is dropped early, and if [`Stream::completion`](crate::Stream::completion) fails.
+#[must_use = "await it to get the buffers back"]
+pub struct TransferFuture<B: StableBuffers> {
+    completion: Option<Completion>,
+    /// `None` once the result is given.
+    transfer: Option<Transfer<B>>,
+}
+
+/// Nothing in it is ever pinned.
+impl<B: StableBuffers> Unpin for TransferFuture<B> {}
+
+impl<B: StableBuffers> IntoFuture for Transfer<B> {
+    type Output = Result<B, TransferError<B>>;
+    type IntoFuture = TransferFuture<B>;
+
+    fn into_future(self) -> TransferFuture<B> {
+        TransferFuture { completion: self.stream().completion().ok(), transfer: Some(self) }
+    }
+}
+
+impl<B: StableBuffers> Future for TransferFuture<B> {
+    type Output = Result<B, TransferError<B>>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        let has_run = match &mut self.completion {
+            Some(completion) => ready!(Pin::new(completion).poll(task)).is_ok(),
+            None => false,
+        };
+        match self.transfer.take() {
+            // SAFETY: the completion was queued after all of the transfer's work, and has come.
+            Some(transfer) if has_run => Poll::Ready(unsafe { transfer.ended() }),
+            // After a fault, this returns at once.
+            Some(transfer) => Poll::Ready(transfer.wait()),
+            None => Poll::Pending,
+        }
+    }
+}
+
+impl<B: StableBuffers> fmt::Debug for TransferFuture<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TransferFuture").field(&self.transfer).finish()
+    }
+}
