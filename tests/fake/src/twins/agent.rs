@@ -1,4 +1,4 @@
-//! The twins of examples/agent/kernels/agent.cu.
+//! The twins of examples/agent/kernels/agent.cu and examples/pytorch/kernels/scale.cu.
 
 use super::{Run, Twin};
 use crate::prelude::*;
@@ -12,6 +12,7 @@ pub fn find(name: &str) -> Option<Twin> {
         "agent_verify" => verify,
         "agent_sum" => sum,
         "agent_nothing" => |_| Ok(()),
+        "scale_in_place" => scale,
         _ => return None,
     }))
 }
@@ -65,4 +66,12 @@ fn sum(run: &mut Run<'_>) -> Outcome {
         *sum = sum.wrapping_add(x);
     }
     run.write(run.arg(0), &sums)
+}
+
+fn scale(run: &mut Run<'_>) -> Outcome {
+    let (factor, len): (f32, u64) = (run.arg(1), run.arg(2));
+    let mut data: Vec<f32> =
+        run.read(run.arg(0), run.covered(len.try_into().unwrap_or(u32::MAX)))?;
+    data.iter_mut().for_each(|value| *value *= factor);
+    run.write(run.arg(0), &data)
 }
