@@ -8,18 +8,25 @@ use core::fmt;
 /// Whether NVIDIA makes a driver for the target.
 const SUPPORTED: bool = !cfg!(loader = "unsupported");
 
-// Only the ELF check finds some of these, and a program has either a loader or `NoLoader`.
-#[allow(dead_code)]
+// A program has either a loader or `NoLoader`, and only the ELF check finds what a file is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
+    #[cfg_attr(not(opens_libraries), allow(dead_code))]
     NotFound,
+    #[cfg_attr(opens_libraries, allow(dead_code))]
     NoLoader,
+    #[cfg_attr(not(opens_libraries), allow(dead_code))]
     Unreadable(OsError),
+    #[cfg_attr(not(opens_libraries), allow(dead_code))]
     Empty,
+    #[cfg_attr(not(all(opens_libraries, unix)), allow(dead_code))]
     NotALibrary,
+    #[cfg_attr(not(all(opens_libraries, unix)), allow(dead_code))]
     Truncated,
+    #[cfg_attr(not(all(opens_libraries, unix)), allow(dead_code))]
     Foreign,
     /// The system's loader said no.
+    #[cfg_attr(not(opens_libraries), allow(dead_code))]
     Refused,
     AnotherIsLoaded,
     Old,

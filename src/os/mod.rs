@@ -1,8 +1,5 @@
 //! The few services that the crate needs from the operating system, without `std`.
 
-// Which of these are used depends on the target's loader.
-#![allow(dead_code, unused_imports)]
-
 mod error;
 mod path;
 
@@ -12,9 +9,11 @@ mod system;
 
 pub(crate) use error::OsError;
 pub(crate) use path::CPath;
-pub(crate) use system::{File, absolute, exists, now, sleep};
+pub(crate) use system::{File, now, sleep};
 #[cfg(windows)]
-pub(crate) use system::{WidePath, last_error, system_folder};
+pub(crate) use system::{WidePath, system_folder};
+#[cfg(opens_libraries)]
+pub(crate) use system::{absolute, exists};
 
 /// Ends the process at once, without unwinding.
 pub(crate) fn abort() -> ! {

@@ -1,7 +1,6 @@
 //! A path as a C string on the stack.
 
 use super::OsError;
-use core::ffi::c_char;
 
 /// Linux's `PATH_MAX`, which counts the final NUL.
 pub(super) const CAPACITY: usize = 4096;
@@ -46,7 +45,8 @@ impl CPath {
         self.bytes.get(..self.len).unwrap_or_default()
     }
 
-    pub(crate) fn as_ptr(&self) -> *const c_char {
+    #[cfg(unix)]
+    pub(crate) fn as_ptr(&self) -> *const core::ffi::c_char {
         self.bytes.as_ptr().cast()
     }
 }

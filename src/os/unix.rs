@@ -1,7 +1,7 @@
 //! Files and time through the C library.
 
-use super::{CPath, MAX_READ, OsError, path};
-use core::ffi::{CStr, c_char, c_int, c_long, c_void};
+use super::{CPath, MAX_READ, OsError};
+use core::ffi::{c_char, c_int, c_long, c_void};
 use core::time::Duration;
 
 /// The numbers that differ between systems.
@@ -25,7 +25,6 @@ const NUMBERS: Numbers =
 
 const EINTR: c_int = 4;
 const SEEK_END: c_int = 2;
-const F_OK: c_int = 0;
 
 #[repr(C)]
 #[derive(Default)]
@@ -40,7 +39,9 @@ struct Timespec {
 unsafe extern "C" {
     fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     fn close(descriptor: c_int) -> c_int;
+    #[cfg(opens_libraries)]
     fn access(path: *const c_char, mode: c_int) -> c_int;
+    #[cfg(opens_libraries)]
     fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char;
     #[cfg_attr(any(target_env = "gnu", target_os = "android"), link_name = "lseek64")]
     fn lseek(descriptor: c_int, offset: i64, whence: c_int) -> i64;
@@ -118,25 +119,28 @@ impl Drop for File {
 }
 
 /// Whether something can be seen at `path`, readable or not.
+#[cfg(opens_libraries)]
 pub(crate) fn exists(path: &CPath) -> bool {
+    const F_OK: c_int = 0;
     // SAFETY: the path ends in a NUL.
     unsafe { access(path.as_ptr(), F_OK) == 0 }
 }
 
 /// `path`, behind the working directory if it is relative.
+#[cfg(opens_libraries)]
 pub(crate) fn absolute(path: &[u8]) -> Result<CPath, OsError> {
     match path {
         [] => Err(OsError::NotFound),
         [b'/', ..] => CPath::new(&[path]),
         _ => {
-            let mut buffer = [0; path::CAPACITY];
+            let mut buffer = [0; super::path::CAPACITY];
             // SAFETY: the size passed is the buffer's.
             let folder = unsafe { getcwd(buffer.as_mut_ptr(), buffer.len()) };
             if folder.is_null() {
                 return Err(last_error());
             }
             // SAFETY: on success `getcwd` returns `buffer`, which then holds a C string.
-            CPath::new(&[unsafe { CStr::from_ptr(folder) }.to_bytes(), b"/", path])
+            CPath::new(&[unsafe { core::ffi::CStr::from_ptr(folder) }.to_bytes(), b"/", path])
         }
     }
 }

@@ -47,7 +47,7 @@ unsafe extern "system" {
     safe fn GetLastError() -> u32;
 }
 
-pub(crate) fn last_error() -> OsError {
+fn last_error() -> OsError {
     match GetLastError() {
         2 | 3 => OsError::NotFound,
         4 => OsError::TooManyOpenFiles,

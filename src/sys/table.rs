@@ -16,7 +16,6 @@ static SLOTS: [AtomicPtr<c_void>; Symbol::COUNT] =
 ///
 /// Each entry is null or the address of the function that the [`Symbol`] of that index names, with
 /// the signature that this module declares, and stays callable until the process ends.
-#[allow(dead_code, reason = "a target without a loader may never fill it")]
 pub(crate) unsafe fn fill(entries: &[*mut c_void; Symbol::COUNT]) {
     for (slot, &entry) in SLOTS.iter().zip(entries) {
         slot.store(entry, Ordering::Release);

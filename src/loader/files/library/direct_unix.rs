@@ -2,7 +2,7 @@
 
 use super::{Handle, LoadError};
 use crate::os::CPath;
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_char, c_int};
 
 pub(super) type Flags = c_int;
 
@@ -14,7 +14,9 @@ pub(super) const RTLD_NOLOAD: Flags = 4;
 #[link(name = "dl")]
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> Handle;
-    fn dlsym(handle: Handle, name: *const c_char) -> *mut c_void;
+    #[cfg(loader = "direct")]
+    fn dlsym(handle: Handle, name: *const c_char) -> *mut core::ffi::c_void;
+    #[cfg(loader = "direct")]
     fn dlclose(handle: Handle) -> c_int;
     fn dlerror() -> *const c_char;
 }
@@ -40,7 +42,8 @@ pub(super) unsafe fn open(path: &CPath, flags: Flags) -> Result<Handle, LoadErro
 /// # Safety
 ///
 /// `handle` is open.
-pub(super) unsafe fn symbol(handle: Handle, name: &CStr) -> *mut c_void {
+#[cfg(loader = "direct")]
+pub(super) unsafe fn symbol(handle: Handle, name: &CStr) -> *mut core::ffi::c_void {
     // SAFETY: the handle is open, and the name ends in a NUL.
     let address = unsafe { dlsym(handle, name.as_ptr()) };
     if address.is_null() {
@@ -53,6 +56,7 @@ pub(super) unsafe fn symbol(handle: Handle, name: &CStr) -> *mut c_void {
 /// # Safety
 ///
 /// `handle` is open, and neither it nor an address from it is used again.
+#[cfg(loader = "direct")]
 pub(super) unsafe fn close(handle: Handle) {
     // SAFETY: the caller gives up an open handle.
     unsafe { dlclose(handle) };

@@ -3,6 +3,7 @@
 use super::{Handle, LoadError};
 use crate::loader::cause::Cause;
 use crate::os::{CPath, WidePath};
+#[cfg(loader = "direct")]
 use core::ffi::{CStr, c_char, c_void};
 use core::fmt::Write;
 use core::ptr::null_mut;
@@ -18,7 +19,9 @@ const SEM_FAILCRITICALERRORS: u32 = 1;
 #[link(name = "kernel32")]
 unsafe extern "system" {
     fn LoadLibraryExW(path: *const u16, reserved: Handle, flags: u32) -> Handle;
+    #[cfg(loader = "direct")]
     fn GetProcAddress(handle: Handle, name: *const c_char) -> *mut c_void;
+    #[cfg(loader = "direct")]
     fn FreeLibrary(handle: Handle) -> i32;
     safe fn SetThreadErrorMode(mode: u32, previous: Option<&mut u32>) -> i32;
     safe fn GetLastError() -> u32;
@@ -47,6 +50,7 @@ pub(super) unsafe fn open(path: &CPath, flags: Flags) -> Result<Handle, LoadErro
 /// # Safety
 ///
 /// `handle` is open.
+#[cfg(loader = "direct")]
 pub(super) unsafe fn symbol(handle: Handle, name: &CStr) -> *mut c_void {
     // SAFETY: the handle is open, and the name ends in a NUL.
     unsafe { GetProcAddress(handle, name.as_ptr()) }
@@ -55,6 +59,7 @@ pub(super) unsafe fn symbol(handle: Handle, name: &CStr) -> *mut c_void {
 /// # Safety
 ///
 /// `handle` is open, and neither it nor an address from it is used again.
+#[cfg(loader = "direct")]
 pub(super) unsafe fn close(handle: Handle) {
     // SAFETY: the caller gives up an open handle.
     unsafe { FreeLibrary(handle) };

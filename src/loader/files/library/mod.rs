@@ -4,7 +4,6 @@
 
 #[cfg_attr(unix, path = "direct_unix.rs")]
 #[cfg_attr(windows, path = "direct_windows.rs")]
-#[cfg_attr(loader = "libloading", allow(dead_code))]
 mod direct;
 #[cfg(loader = "libloading")]
 mod through_libloading;
