@@ -11,7 +11,7 @@ use crate::failure::{Result, SetAside};
 use crate::system::now;
 
 heapless_cuda::ptx_module! {
-    pub struct Kernels = "../kernels/agent.ptx";
+    pub struct Kernels = concat!(env!("OUT_DIR"), "/agent.ptx");
     fn fill(words: *mut u64, count: u64, key: u64) = "agent_fill";
     fn verify(words: *const u64, count: u64, key: u64, tally: *mut u64) = "agent_verify";
     fn sum(sums: *mut u64, rounds: u32) = "agent_sum";
