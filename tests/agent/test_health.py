@@ -1,5 +1,7 @@
 """What the agent makes of sound and of faulty machines."""
 
+from pathlib import Path
+
 from running import FAKE, SMALL, Case, column
 
 FINDINGS = ["memory", "compute", "upload", "download"]
@@ -42,7 +44,10 @@ class Healthy(Case):
             )
 
     def test_the_oldest_driver_will_do(self):
-        report = self.report("healthy", 0, "--device", "0", fake="version 11080")
+        # The crate asks whether this symbol is there, and the fake exports it at any version.
+        old = self.folder / "old"
+        old.write_bytes(Path(FAKE).read_bytes().replace(b"cuFuncGetParamInfo\0", b"-" * 18 + b"\0"))
+        report = self.report("healthy", 0, "--device", "0", fake="version 11080", driver=old)
         self.assertEqual(report["cuda_version"], "11.8")
 
     def test_the_driver_is_searched_for(self):
