@@ -106,14 +106,9 @@ impl Chain {
             .as_ref()
             .filter(|built| built.len == len && !self.outdated)
             .map(|built| built.exec.raw());
-        // SAFETY: the graph was built from these nodes, and none has changed its kind since.
-        let patched =
-            patchable.map(|exec| unsafe { self.patch(exec, nodes, len, rebind) }.map(|()| exec));
-        let exec = match patched {
-            Some(Ok(exec)) => exec,
-            // The driver refuses some patches with this code, such as a fill's new length or a copy
-            // from another kind of memory. If the node itself is wrong, rebuilding says so.
-            Some(Err(error)) if !is_refusal(error) => return Err(error),
+        let exec = match patchable {
+            // SAFETY: the graph was built from these nodes, and none has changed its kind since.
+            Some(exec) if unsafe { self.patch(exec, nodes, len, rebind) }? => exec,
             // SAFETY: passed on to the caller.
             _ => unsafe { self.rebuild(nodes, len) }?,
         };
@@ -121,6 +116,8 @@ impl Chain {
         Ok(exec)
     }
 
+    /// Returns false if it meets a change that only rebuilding can follow.
+    ///
     /// # Safety
     ///
     /// As for [`Node::patch`], for each node.
@@ -130,15 +127,23 @@ impl Chain {
         nodes: &mut Nodes<'_>,
         len: usize,
         rebind: bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         for (node, room) in nodes.first(len) {
             if node.changed || (rebind && !matches!(node.operation, Operation::Launch(_))) {
+                if !node.can_patch()? {
+                    return Ok(false);
+                }
                 // SAFETY: passed on to the caller.
-                unsafe { node.patch(room, exec, self.context.as_raw()) }?;
+                match unsafe { node.patch(room, exec, self.context.as_raw()) } {
+                    // The driver refuses some patches, such as a fill's new length or a copy from
+                    // another kind of memory. If the node itself is wrong, rebuilding says so.
+                    Err(error) if is_refusal(error) => return Ok(false),
+                    patched => patched?,
+                }
                 self.stats.patches = self.stats.patches.wrapping_add(1);
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// # Safety

@@ -27,6 +27,10 @@ use crate::stream::Stream;
 /// kinds of operation, or other launch attributes, rebuilds the chain, which is slower than
 /// launching plainly; [`stats`](Self::stats) shows how often that happens.
 ///
+/// A patch keeps a node's clusters as they were, so a new kernel or grid for a launch in clusters
+/// rebuilds too. If a kernel asks for no clusters but reads their number (`%nclusterid`), launch it
+/// with [`cluster(1)`](crate::LaunchConfig::cluster).
+///
 /// A step holds up to `NODES` operations, and a launch up to `ARG_BYTES` of arguments: their sizes,
 /// each rounded up to 8, plus 2 for each, rounded up to 8. A replay takes at most `ARG_BYTES + 160`
 /// bytes a node, inside the value itself: box a large one.

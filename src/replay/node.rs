@@ -17,6 +17,10 @@ pub(super) struct Node {
     pub(super) operation: Operation,
     /// Whether the executable graph holds something other than `operation`.
     pub(super) changed: bool,
+    /// Whether that difference is in the kernel or the grid.
+    pub(super) reshaped: bool,
+    /// Whether the node was added as a launch in clusters.
+    clustered: bool,
     handle: CUgraphNode,
     /// The code that the graph's node, and the executable graph's, refer to. Holding it keeps the
     /// driver from meeting an unloaded function when the node is patched.
@@ -46,6 +50,8 @@ impl Node {
     pub(super) const EMPTY: Self = Self {
         operation: Operation::None,
         changed: false,
+        reshaped: false,
+        clustered: false,
         handle: ptr::null_mut(),
         built_with: None,
         patched_with: None,
@@ -97,12 +103,25 @@ impl Node {
                 }?;
                 // SAFETY: the node was just added, and `before` is one other node of the graph.
                 unsafe { launch.set_attributes(graph, *handle, overlaps.then_some(before)) }?;
+                self.clustered = launch.is_clustered()?;
             }
         }
         self.built_with = self.code().cloned();
         self.patched_with = None;
-        self.changed = false;
+        (self.changed, self.reshaped) = (false, false);
         Ok(())
+    }
+
+    /// Whether a patch gives the stored operation. The driver accepts a new kernel or grid, but
+    /// keeps the old size and number of clusters. The context is current.
+    #[inline]
+    pub(super) fn can_patch(&self) -> Result<bool> {
+        match &self.operation {
+            Operation::Launch(launch) if self.reshaped => {
+                Ok(!(self.clustered || launch.is_clustered()?))
+            }
+            _ => Ok(true),
+        }
     }
 
     /// Gives the node's twin in `exec` the stored operation.
@@ -142,7 +161,7 @@ impl Node {
                 }
             }
         }
-        self.changed = false;
+        (self.changed, self.reshaped) = (false, false);
         Ok(())
     }
 
@@ -155,6 +174,14 @@ impl Node {
 }
 
 impl Launch {
+    /// Whether the launch or its kernel asks for clusters.
+    fn is_clustered(&self) -> Result<bool> {
+        let (mut width, attribute) = (0, sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+        // SAFETY: the held code keeps the function loaded, and the driver writes one integer.
+        unsafe { call!(cuFuncGetAttribute(&mut width, attribute, self.function)) }?;
+        Ok(width != 0 || self.config.attributes.uses.contains(Uses::CLUSTER))
+    }
+
     /// # Safety
     ///
     /// `room` holds this launch's arguments.

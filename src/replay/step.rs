@@ -187,9 +187,9 @@ impl<'a> Step<'a> {
                 // SAFETY: the room holds the stored launch's `count` arguments, and neither is padded.
                 comparable && unsafe { arguments::holds(room, list) }
             }
-            operation => {
+            _ => {
                 self.chain.outdated |=
-                    !replace_launch(operation, entry, code, config, count, list.padded);
+                    !replace_launch(node, entry, code, config, count, list.padded);
                 false
             }
         };
@@ -224,14 +224,18 @@ impl<'a> Step<'a> {
 /// Stores another kernel or shape, and returns whether a patch can follow that.
 #[inline(never)]
 fn replace_launch(
-    operation: &mut Operation,
+    node: &mut Node,
     entry: &Entry,
     code: &Code,
     config: &LaunchConfig,
     count: u16,
     padded: bool,
 ) -> bool {
-    let patchable = matches!(operation, Operation::Launch(stored) if stored.config.attributes == config.attributes);
+    let mut patchable = false;
+    if let Operation::Launch(stored) = &node.operation {
+        patchable = stored.config.attributes == config.attributes;
+        node.reshaped |= stored.function != entry.function || stored.config.grid != config.grid;
+    }
     let launch = Launch {
         function: entry.function,
         config: *config,
@@ -240,7 +244,7 @@ fn replace_launch(
         code: code.clone(),
         subject: entry.subject,
     };
-    *operation = Operation::Launch(launch);
+    node.operation = Operation::Launch(launch);
     patchable
 }
 

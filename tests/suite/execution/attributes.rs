@@ -15,6 +15,7 @@ cases! {
     a_replay_keeps_a_cluster_through_patches_and_rebuilds_for_another: both;
     the_largest_cooperative_grid_synchronises: both;
     a_replayed_cooperative_grid_synchronises_after_patches: both;
+    a_replay_follows_the_clusters_that_its_kernels_declare: both;
     a_dependent_kernel_sees_what_the_one_before_wrote: both;
     a_replayed_dependent_kernel_sees_what_the_one_before_wrote: both;
     a_launch_runs_at_any_priority: both;
@@ -49,7 +50,7 @@ fn a_replay_keeps_a_cluster_through_patches_and_rebuilds_for_another() -> Result
     let (kernels, mut out) = (Hopper::load(&context)?, DeviceMemory::zeroed(&stream, 5)?);
     let mut replay = Replay::<1>::new(&context);
     for (grid, cluster, tag, patches_and_rebuilds) in
-        [(8, 4, 1, (0, 1)), (8, 4, 2, (1, 1)), (24, 4, 3, (2, 1)), (24, 2, 4, (2, 2))]
+        [(8, 4, 1, (0, 1)), (8, 4, 2, (1, 1)), (24, 4, 3, (1, 2)), (24, 2, 4, (1, 3))]
     {
         let config = LaunchConfig::new(grid, 32).cluster(cluster);
         // SAFETY: the kernel writes five values, and `read` waits.
@@ -58,6 +59,27 @@ fn a_replay_keeps_a_cluster_through_patches_and_rebuilds_for_another() -> Result
         })?;
         assert_eq!(read(&stream, &out)?, [cluster, 1, 1, grid / cluster, tag]);
         assert_eq!((replay.stats().patches, replay.stats().rebuilds), patches_and_rebuilds);
+    }
+    Ok(())
+}
+
+fn a_replay_follows_the_clusters_that_its_kernels_declare() -> Result<()> {
+    let (context, stream) = start_with(HOPPER)?;
+    let text = std::str::from_utf8(Hopper::PTX).unwrap();
+    let last_param = ".param .u32 echo_cluster_param_1\n)";
+    let declaring = text
+        .replace(last_param, &format!("{last_param} .explicitcluster .reqnctapercluster 4, 1, 1"));
+    let modules = [Module::load(&context, text)?, Module::load(&context, declaring)?];
+    let (mut replay, mut out) = (Replay::<1>::new(&context), DeviceMemory::zeroed(&stream, 5)?);
+    let steps = [(0, 8, 1), (1, 8, 2), (1, 8, 2), (1, 24, 3), (0, 24, 4)];
+    for (tag, (module, grid, rebuilds)) in (0u32..).zip(steps) {
+        let (kernel, cluster) = (modules[module].kernel("echo_cluster")?, [1, 4][module]);
+        // SAFETY: the kernel writes five values, and `read` waits.
+        replay.step(&stream, |step| unsafe {
+            step.launch(&kernel, LaunchConfig::new(grid, 32), (&mut out, tag))
+        })?;
+        assert_eq!(read::<u32>(&stream, &out)?, [cluster, 1, 1, grid / cluster, tag]);
+        assert_eq!(replay.stats().rebuilds, rebuilds);
     }
     Ok(())
 }

@@ -150,7 +150,15 @@ exports!(
         let Work::Kernel(old) = &s.exec_node(exec, node)?.1.work else {
             return Err(CUDA_ERROR_INVALID_VALUE);
         };
-        let work = s.kernel_work(parameters, old.options)?;
+        let (options, cluster) = (old.options, old.cluster());
+        let shape = (old.function, old.shape.grid);
+        let work = s.kernel_work(parameters, options)?;
+        if let (_, Work::Kernel(new)) = &work {
+            let reshaped = shape != (new.function, new.shape.grid);
+            if reshaped && cluster.or(new.cluster()).is_some() {
+                violation!("the real driver keeps the old size and number of clusters");
+            }
+        }
         s.patch(exec, node, work)
     }
 
