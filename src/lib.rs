@@ -1,5 +1,44 @@
 //! A CUDA driver binding for programs that must not allocate, must not crash, and must start on
 //! machines without CUDA.
+//!
+//! ```no_run
+//! use heapless_cuda::{Context, DeviceMemory, Driver, LaunchConfig, Module, Result, Stream};
+//!
+//! fn main() -> Result<()> {
+//!     let context = Context::new(Driver::load()?.device(0)?)?;
+//!     let stream = Stream::new(&context)?;
+//!     let module = Module::load_file(&context, "saxpy.ptx")?;
+//!     let saxpy = module.kernel("saxpy")?;
+//!
+//!     let x = DeviceMemory::from_slice(&stream, &[1.0f32, 2.0, 3.0])?;
+//!     let mut y = DeviceMemory::<f32>::zeroed(&stream, 3)?;
+//!     // SAFETY: the kernel touches 3 elements of each buffer, and the download waits for it.
+//!     unsafe { stream.launch(&saxpy, LaunchConfig::for_elements(3), (&mut y, &x, 2.0f32, 3u32)) }?;
+//!
+//!     let mut result = [0.0; 3];
+//!     stream.download(&mut result, &y)
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | find a GPU, or learn why there is none | [`Driver`], [`Verdict`], [`Device`], [`Capability`] |
+//! | embed kernels, checked at compile time | [`ptx_module!`], [`TypedKernel`] |
+//! | load kernels at run time | [`Module`], [`Library`], [`Kernel`], [`KernelParameters`] |
+//! | hold data | [`DeviceMemory`], [`PinnedMemory`], [`ManagedMemory`], [`device_repr!`] |
+//! | copy and launch | [`Stream`], [`LaunchConfig`] |
+//! | overlap work safely | [`Stream::scope`], [`Stream::start`], [`Event`], [`notify`] |
+//! | repeat launches at a tenth of the cost | [`Replay`]; for another library's work, [`Graph`] |
+//! | move gigabytes from ordinary memory | [`Stager`] |
+//! | work inside PyTorch or another library | [`Context::borrow_raw`], [`Stream::borrow_raw`], [`DeviceViewMut::borrow_raw`] |
+//! | survive a fault or a hang | [`Error::is_context_lost`], [`Stream::synchronize_timeout`], [`Context::abandon`] |
+//!
+//! # Features
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `libloading` (default) | Opens the driver through libloading, which links `alloc`. Without it the crate needs no allocator. |
+//! | `half` | `half::f16` and `half::bf16` are elements and arguments. |
 
 #![no_std]
 #![warn(missing_docs, missing_debug_implementations)]
@@ -73,4 +112,17 @@ pub use sys::{CUresult, cudaFuncAttributes};
 pub mod __private {
     pub use crate::args::declared_as;
     pub use crate::repr::zeroed;
+}
+
+/// Has `cargo test` compile the manual's code.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../docs/from-cudarc.md")]
+    struct FromCudarc;
+    #[doc = include_str!("../docs/loading.md")]
+    struct Loading;
 }
