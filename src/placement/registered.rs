@@ -1,10 +1,9 @@
 //! Host memory that is page-locked for a while.
 
 use core::ffi::c_void;
-use core::marker::PhantomData;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
-use crate::context::{Context, Owned};
+use crate::context::{Context, Owned, UntilDrop};
 use crate::device::Capability;
 use crate::error::{Result, call, explain};
 use crate::memory::{Region, buffer, host_slice, note_free, with_size};
@@ -18,17 +17,20 @@ use crate::sys::{self, CUdeviceptr};
 /// wherever a device buffer does. Locking costs more than one copy saves, so it pays for memory
 /// that is used many times.
 pub struct RegisteredMemory<'a, T> {
-    registration: Owned<*mut c_void>,
+    lock: Lock,
     elements: NonNull<[T]>,
     address: CUdeviceptr,
-    borrow: PhantomData<&'a mut [T]>,
+    _borrow: UntilDrop<'a>,
 }
+
+static_assertions::assert_impl_all!(RegisteredMemory<'_, u8>: Send, Sync);
 
 // SAFETY: the elements are borrowed for ever, and exclusively.
 unsafe impl<T: DeviceRepr> StableBuffers for RegisteredMemory<'static, T> {}
 
 impl<'a, T: DeviceRepr> RegisteredMemory<'a, T> {
-    /// Page-locks `elements` while `work` runs, and unlocks them however it ends.
+    /// Page-locks `elements` while `work` runs, and unlocks them however it ends. That goes for
+    /// an [abandoned](Context::abandon) context too, where it may block while a kernel runs.
     ///
     /// The buffer cannot leave the closure:
     ///
@@ -52,11 +54,11 @@ impl<'a, T: DeviceRepr> RegisteredMemory<'a, T> {
         elements: &'a mut [T],
         work: impl FnOnce(RegisteredMemory<'_, T>) -> Result<R>,
     ) -> Result<R> {
-        // SAFETY: the registration stays in this frame, where nothing can forget it.
-        let Self { registration, elements, address, .. } = unsafe { Self::new(context, elements) }?;
-        let lent = Owned::unowned(context, registration.raw());
-        let worked = work(Self { registration: lent, elements, address, borrow: PhantomData });
-        let unlocked = registration.release();
+        // SAFETY: the lock stays in this frame, where nothing can forget it, and is never leaked.
+        let Self { mut lock, elements, address, _borrow } =
+            unsafe { Self::lock(context, elements) }?;
+        let worked = work(Self { lock: Lock::none(context), elements, address, _borrow });
+        let unlocked = lock.release();
         worked.and_then(|value| unlocked.map(|()| value))
     }
 
@@ -68,66 +70,100 @@ impl<'a, T: DeviceRepr> RegisteredMemory<'a, T> {
     ///
     /// # Safety
     ///
-    /// The returned value is dropped, not forgotten, before the memory is freed or unmapped. Otherwise
-    /// the driver would take whatever comes to lie at that address for the old pages.
+    /// If the returned value is forgotten, or its context is [abandoned](Context::abandon) before it
+    /// drops, the memory is never freed or unmapped. The driver would take whatever came to lie at
+    /// that address for the old pages.
     #[doc(alias = "cuMemHostRegister")]
     pub unsafe fn new(context: &Context, elements: &'a mut [T]) -> Result<Self> {
+        // SAFETY: passed on to the caller.
+        let mut memory = unsafe { Self::lock(context, elements) }?;
+        memory.lock.leaks_if_abandoned = true;
+        Ok(memory)
+    }
+
+    /// # Safety
+    ///
+    /// The memory stays allocated until the result's lock is released.
+    unsafe fn lock(context: &Context, elements: &'a mut [T]) -> Result<Self> {
         context.device().require(Capability::HostRegistration)?;
         let (bytes, elements) = (size_of_val(elements), NonNull::from(elements));
-        let (registration, address) = if bytes == 0 {
-            (Owned::unowned(context, ptr::null_mut()), 0)
-        } else {
+        let (mut lock, mut address) = (Lock::none(context), 0);
+        if bytes != 0 {
             // SAFETY: these are the borrowed bytes, and the rest is passed on to the caller.
-            let registration = unsafe { register(context, elements.as_ptr().cast(), bytes) }?;
-            let address = registration.device_address()?;
-            (registration, address)
-        };
-        Ok(Self { registration, elements, address, borrow: PhantomData })
+            unsafe { lock.acquire(elements.cast(), bytes) }?;
+            address =
+                Owned::unowned(context, elements.as_ptr().cast::<c_void>()).device_address()?;
+        }
+        Ok(Self { lock, elements, address, _borrow: UntilDrop::default() })
     }
 
     /// Does what dropping does, and reports how that went. In a [`scope`](Self::scope) the memory
     /// stays locked until that ends.
     #[doc(alias = "cuMemHostUnregister")]
-    pub fn unregister(self) -> Result<()> {
-        self.registration.release()
+    pub fn unregister(mut self) -> Result<()> {
+        self.lock.release()
     }
 
     #[inline(always)]
     fn own_region(&self) -> Region<'_, T> {
-        Region::new(self.registration.context(), self.address, self.elements.len())
+        Region::new(&self.lock.context, self.address, self.elements.len())
     }
 }
 
 buffer!(RegisteredMemory<'_>);
 host_slice!(RegisteredMemory<'_>);
 
-/// # Safety
-///
-/// The bytes can be written, and stay allocated until the returned value drops.
-unsafe fn register(
-    context: &Context,
-    start: *mut c_void,
-    bytes: usize,
-) -> Result<Owned<*mut c_void>> {
-    unsafe fn unregister(start: *mut c_void) -> Result<()> {
-        note_free();
-        // SAFETY: this is what was registered, and its owner is gone.
-        unsafe { call!(cuMemHostUnregister(start)) }
+/// A registration. Unlike an [`Owned`], it can be released in an abandoned context, as it must be
+/// where safe code gets the memory back.
+struct Lock {
+    context: Context,
+    start: Option<NonNull<c_void>>,
+    leaks_if_abandoned: bool,
+}
+
+impl Lock {
+    fn none(context: &Context) -> Self {
+        Self { context: context.clone(), start: None, leaks_if_abandoned: false }
     }
-    let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
-    // SAFETY: passed on to the caller.
-    let lock = |_: &mut _| unsafe { call!(cuMemHostRegister_v2(start, bytes, flags)) };
-    // SAFETY: `unregister` takes the start of a registered range.
-    let registered = unsafe { Owned::create(context, start, lock, unregister) };
-    registered.map_err(|error| match error.code() {
-        Some(sys::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED | sys::CUDA_ERROR_INVALID_VALUE) => {
-            explain!(
-                error,
-                InvalidInput,
-                "these {} bytes cannot be page-locked: some are locked or managed already, or are not ordinary memory",
-                bytes
-            )
-        }
-        _ => with_size(error, bytes),
-    })
+
+    /// # Safety
+    ///
+    /// The bytes can be written, and stay allocated until the lock is released.
+    unsafe fn acquire(&mut self, start: NonNull<c_void>, bytes: usize) -> Result<()> {
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        let registered = self.context.run(|| {
+            // SAFETY: passed on to the caller.
+            unsafe { call!(cuMemHostRegister_v2(start.as_ptr(), bytes, flags)) }?;
+            self.start = Some(start);
+            Ok(())
+        });
+        registered.map_err(|error| match error.code() {
+            Some(sys::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED | sys::CUDA_ERROR_INVALID_VALUE) => {
+                explain!(
+                    error,
+                    InvalidInput,
+                    "these {} bytes cannot be page-locked: some are locked or managed already, or are not ordinary memory",
+                    bytes
+                )
+            }
+            _ => with_size(error, bytes),
+        })
+    }
+
+    fn release(&mut self) -> Result<()> {
+        let leaks = self.leaks_if_abandoned && self.context.is_abandoned();
+        let Some(start) = self.start.take().filter(|_| !leaks) else {
+            return Ok(());
+        };
+        let entered = self.context.enter();
+        note_free();
+        // SAFETY: this is what was registered, and the buffer over it is gone.
+        entered.finish(unsafe { call!(cuMemHostUnregister(start.as_ptr())) })
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.release();
+    }
 }

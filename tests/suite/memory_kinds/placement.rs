@@ -12,6 +12,7 @@ use crate::harness::{fake, raw};
 cases! {
     registered_memory_works_wherever_device_memory_does: both;
     a_scope_unlocks_however_it_ends: both, leaks;
+    an_abandoned_context_still_unlocks_at_the_end_of_a_scope_only: fake, leaks;
     memory_that_is_locked_already_is_refused: both, invalid;
     advice_is_taken_and_taken_back: both;
     prefetching_moves_pages_and_keeps_their_values: both;
@@ -63,6 +64,23 @@ fn a_scope_unlocks_however_it_ends() -> Result<()> {
     if crate::harness::is_fake() {
         assert!(!fake::live_handles().concat().contains("Registered"));
     }
+    Ok(())
+}
+
+fn an_abandoned_context_still_unlocks_at_the_end_of_a_scope_only() -> Result<()> {
+    let (rig, mut storage) = (Rig::on(0)?, Vec::new());
+    // SAFETY: the memory is never freed.
+    let kept = unsafe { RegisteredMemory::new(&rig.context, inside(Box::leak(Box::default()))) }?;
+    let handles = fake::live_handles();
+    rig.context.abandon();
+    let mut scope = |ending| RegisteredMemory::scope(&rig.context, inside(&mut storage), ending);
+    let endings: [fn(RegisteredMemory<'_, u32>) -> Result<()>; 2] =
+        [|_| Ok(()), |_| resume_unwind(Box::new(()))];
+    for ending in endings {
+        let end = catch_unwind(AssertUnwindSafe(|| scope(ending)));
+        assert_eq!(fake::live_handles(), handles, "after {end:?}");
+    }
+    assert_eq!(fake::calls_during(|| drop(kept)), [""; 0]);
     Ok(())
 }
 
