@@ -143,7 +143,7 @@ sequence_methods!(PoolMemory);
 impl<T> PoolMemory<T> {
     fn release(&mut self) -> Result<()> {
         let address = core::mem::take(&mut self.address);
-        if address == 0 || self.home.context().is_abandoned() {
+        if address == 0 || self.context.is_abandoned() || self.home.context().is_abandoned() {
             return Ok(());
         }
         let entered = self.home.context().enter();
@@ -151,6 +151,7 @@ impl<T> PoolMemory<T> {
             Err(error) if error.kind() == ErrorKind::InvalidInput => Err(error),
             // A question that the driver did not answer is no reason to leak.
             asked => {
+                // The pool may put other pages behind this address before it hands it out again.
                 note_free();
                 // SAFETY: the buffer is gone, and all work that may use it comes first at home.
                 unsafe { call!(cuMemFreeAsync(address, self.home.as_raw())) }.and(asked)

@@ -242,8 +242,15 @@ fn an_abandoned_buffer_calls_no_driver() -> Result<()> {
     let pooled = PoolMemory::<u32>::new(&pool, &rig.stream, 1)?;
     let mut grown = virtual_memory::GrowableMemory::<u32>::with_capacity(&rig.context, 1)?;
     grown.resize(1)?;
-    rig.context.abandon();
-    assert_eq!(fake::calls_during(|| drop((pooled, pool, grown))), [""; 0]);
+    // One belongs to the context, and the other has its home there.
+    let far = Rig::on(1)?;
+    let far_pool = MemoryPool::new(&far.context)?;
+    let mut left = PoolMemory::<u32>::new(&pool, &rig.stream, 1)?;
+    let mut arrived = PoolMemory::<u32>::new(&far_pool, &far.stream, 1)?;
+    left.move_to(&far.stream, &mut Event::new(&rig.context)?)?;
+    arrived.move_to(&rig.stream, &mut Event::new(&far.context)?)?;
+    left.get_context().abandon();
+    assert_eq!(fake::calls_during(|| drop((pooled, left, arrived, pool, grown))), [""; 0]);
     Ok(())
 }
 
