@@ -15,6 +15,8 @@ unsafe extern "C" {
 #[derive(Debug)]
 pub struct Descriptor(c_int);
 
+static_assertions::assert_impl_all!(Descriptor: Send, Sync);
+
 impl Descriptor {
     /// Takes over a descriptor, such as one that another process sent.
     ///

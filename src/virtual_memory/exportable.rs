@@ -18,7 +18,7 @@ use crate::sys::{self, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR as POSIX, Symbol
 ///
 /// The memory lives until every buffer over it has dropped and every descriptor is closed, in any
 /// order. Nothing orders the work of those who share it: use [events](crate::ipc) or a message.
-/// Dropping blocks while a kernel runs.
+/// Dropping is not promised to wait for kernels.
 ///
 /// ```no_run
 /// # use heapless_cuda::*;

@@ -13,7 +13,7 @@ use crate::sys;
 
 /// An owned array in a device's memory that grows, any number of times, without moving.
 ///
-/// Dropping it frees the memory, and blocks while a kernel runs.
+/// Dropping it frees the memory, which is not promised to wait for kernels.
 pub struct GrowableMemory<T> {
     space: Space,
     len: usize,
@@ -36,7 +36,7 @@ impl<T: DeviceRepr> GrowableMemory<T> {
     ///   [`Capability::VirtualMemory`](crate::Capability::VirtualMemory).
     /// - [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if there are not that many addresses, or
     ///   [`OutOfBounds`](crate::ErrorKind::OutOfBounds) if the size overflows.
-    #[doc(alias = "cuMemAddressReserve")]
+    #[doc(alias = "cuMemAddressReserve", alias = "cuMemGetAllocationGranularity")]
     pub fn with_capacity(context: &Context, capacity: usize) -> Result<Self> {
         let bytes = byte_size::<T>(capacity)?;
         let space = Space::reserve(context, bytes, sys::CU_MEM_HANDLE_TYPE_NONE)?;

@@ -1,11 +1,11 @@
 //! Reserved addresses, and the physical memory behind the first of them.
 
-use core::mem::ManuallyDrop;
+use core::mem;
 
 use crate::context::{Context, Owned};
 use crate::device::{Capability, Device};
 use crate::error::{Result, call, error, explain};
-use crate::memory::{DeviceMemory, note_free, with_size};
+use crate::memory::{note_free, with_size};
 use crate::peer::{full_access, location};
 use crate::sys::{self, CUdeviceptr, CUmemAllocationHandleType, CUmemAllocationProp};
 
@@ -21,11 +21,8 @@ pub(super) unsafe fn release(handle: sys::CUmemGenericAllocationHandle) -> Resul
 }
 
 pub(super) struct Space {
-    /// Unmapping is not promised to wait for kernels, and `cuCtxSynchronize` would ruin other
-    /// threads' captures. Freeing this byte first blocks just as dropping a `DeviceMemory` does.
-    barrier: Option<DeviceMemory<u8>>,
     /// The first address, and how many bytes there are.
-    reservation: ManuallyDrop<Owned<(CUdeviceptr, usize)>>,
+    reservation: Owned<(CUdeviceptr, usize)>,
     /// How many of those bytes are backed, by any number of mappings.
     mapped: usize,
     granularity: usize,
@@ -58,7 +55,6 @@ impl Space {
         let reserve = |(address, _): &mut (CUdeviceptr, usize)| unsafe {
             call!(cuMemAddressReserve(address, size, granularity, 0, 0))
         };
-        let barrier = Some(DeviceMemory::new(context, 1)?);
         // SAFETY: `free` takes the address and the size of a reservation.
         let reserved = unsafe { Owned::create(context, (0, size), reserve, free) };
         let reservation = reserved.map_err(|error| match error.code() {
@@ -67,8 +63,7 @@ impl Space {
             }
             _ => error,
         })?;
-        let reservation = ManuallyDrop::new(reservation);
-        Ok(Self { barrier, reservation, mapped: 0, granularity, kind, peers: 0 })
+        Ok(Self { reservation, mapped: 0, granularity, kind, peers: 0 })
     }
 
     #[inline(always)]
@@ -137,30 +132,26 @@ impl Space {
         Ok(())
     }
 
-    pub(super) fn free(self) -> Result<()> {
-        // SAFETY: `ManuallyDrop` keeps the space from being used again.
-        unsafe { ManuallyDrop::new(self).release() }
+    pub(super) fn free(mut self) -> Result<()> {
+        let (unmapped, spent) = (self.unmap_all(), Owned::unowned(self.context(), (0, 0)));
+        unmapped.and(mem::replace(&mut self.reservation, spent).release())
     }
 
-    /// # Safety
-    ///
-    /// The space is not used afterwards.
-    unsafe fn release(&mut self) -> Result<()> {
-        let mut outcome = self.barrier.take().map_or(Ok(()), DeviceMemory::free);
-        if self.mapped != 0 && !self.context().is_abandoned() {
-            let entered = self.context().enter();
-            // SAFETY: the buffer is gone. A range may span several mappings if it splits none.
-            outcome = outcome.and(entered.finish(unsafe { unmap(self.address(), self.mapped) }));
+    fn unmap_all(&mut self) -> Result<()> {
+        let mapped = mem::take(&mut self.mapped);
+        if mapped == 0 || self.context().is_abandoned() {
+            return Ok(());
         }
-        // SAFETY: passed on to the caller.
-        outcome.and(unsafe { ManuallyDrop::take(&mut self.reservation) }.release())
+        let entered = self.context().enter();
+        // SAFETY: the buffer is gone, and work that uses it must have ended before that. A range may
+        // span several mappings if it splits none.
+        entered.finish(unsafe { unmap(self.address(), mapped) })
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
-        // SAFETY: this is the last use of the space.
-        let _ = unsafe { self.release() };
+        let _ = self.unmap_all();
     }
 }
 

@@ -11,7 +11,7 @@ cases! {
     virtual_memory_works_wherever_device_memory_does: both;
     growing_many_times_moves_and_loses_nothing: both;
     growing_under_a_kernel_keeps_its_write: both;
-    dropping_under_a_kernel_waits_for_it: both, isolated;
+    an_empty_buffer_takes_addresses_and_no_memory: fake;
     a_failed_growth_leaves_the_buffer_as_it_was: fake;
     sizes_that_cannot_be_had_are_refused: both, invalid;
     exported_memory_is_shared_and_outlives_its_exporter: both;
@@ -72,13 +72,12 @@ fn growing_under_a_kernel_keeps_its_write() -> Result<()> {
     Ok(())
 }
 
-fn dropping_under_a_kernel_waits_for_it() -> Result<()> {
+fn an_empty_buffer_takes_addresses_and_no_memory() -> Result<()> {
     let rig = Rig::on(0)?;
-    let mut memory = grown(&rig, 1, 1)?;
-    // SAFETY: dropping blocks until the kernel has ended, which is what this case pins.
-    unsafe { rig.write_late(memory.view_mut(), 11) }?;
-    drop(memory);
-    rig.stream.synchronize()
+    let mut calls = fake::calls_during(|| drop(grown(&rig, 0, 1 << 30).unwrap()));
+    calls.retain(|call| call.starts_with("cuMem"));
+    assert_eq!(calls, ["cuMemGetAllocationGranularity", "cuMemAddressReserve", "cuMemAddressFree"]);
+    Ok(())
 }
 
 fn a_failed_growth_leaves_the_buffer_as_it_was() -> Result<()> {
