@@ -71,7 +71,7 @@ fn consume(device: Device) -> Outcome {
         // SAFETY: each thread reads and writes only its own of the `n` elements.
         unsafe { scope.launch(&kernels.saxpy, config, (cell, cell, 2.0, n)) }
     })?;
-    Ok(y.close()?)
+    Ok(y.free()?)
 }
 
 fn receive<const N: usize>() -> Outcome<[u8; N]> {

@@ -51,6 +51,7 @@ use crate::sys::{self, CUdevResource};
 /// threads may use one each.
 #[doc(alias = "cuGreenCtxCreate", alias = "cuCtxFromGreenCtx", alias = "CUgreenCtx")]
 #[doc(alias = "cuDevSmResourceSplitByCount", alias = "cuGreenCtxDestroy")]
+#[doc(alias = "cuDeviceGetDevResource", alias = "cuDevResourceGenerateDesc")]
 pub unsafe fn split(device: Device, reserve: u32) -> Result<(Context, Context)> {
     device.require(Capability::GreenContexts)?;
     // Each green context retains the primary one; holding it here starts it only once.

@@ -6,6 +6,7 @@ use super::explain_open;
 use crate::context::{Context, Owned};
 use crate::device::Capability;
 use crate::error::{Result, call, error};
+use crate::memory::sealed::Operand;
 use crate::memory::{DeviceMemory, Region, buffer, byte_size, note_free, sequence_methods};
 use crate::repr::{DeviceRepr, bytes_of};
 use crate::stream::StableBuffers;
@@ -60,7 +61,7 @@ impl<T: DeviceRepr> DeviceMemory<T> {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Capability::Ipc`].
     #[doc(alias = "cuIpcGetMemHandle")]
     pub fn ipc_handle(&self) -> Result<MemoryHandle> {
-        let region = crate::memory::sealed::Operand::region(&self);
+        let region = self.region();
         region.context.device().require(Capability::Ipc)?;
         let mut raw = CUipcMemHandle::default();
         if region.bytes() != 0 {
@@ -102,7 +103,7 @@ impl<T: DeviceRepr> IpcMemory<T> {
     ///
     /// The driver's part of `handle` is unchanged, and its process keeps the buffer until the
     /// returned one has dropped.
-    #[doc(alias = "cuIpcOpenMemHandle")]
+    #[doc(alias = "cuIpcOpenMemHandle", alias = "cuMemGetAddressRange")]
     pub unsafe fn open(context: &Context, handle: &MemoryHandle) -> Result<Self> {
         unsafe fn close(address: CUdeviceptr) -> Result<()> {
             note_free();
@@ -140,9 +141,10 @@ impl<T: DeviceRepr> IpcMemory<T> {
         Ok(Self { mapping, len, elements: PhantomData })
     }
 
-    /// Closes the mapping as dropping does, and reports how that went.
+    /// Closes the mapping as dropping does, and reports how that went. The other process keeps its
+    /// buffer.
     #[doc(alias = "cuIpcCloseMemHandle")]
-    pub fn close(self) -> Result<()> {
+    pub fn free(self) -> Result<()> {
         self.mapping.release()
     }
 

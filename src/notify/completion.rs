@@ -29,8 +29,8 @@ struct Fault {
 /// Ends when a stream has run the work that was queued before [`Stream::completion`].
 ///
 /// It gives a kernel's fault as [`ContextLost`](crate::ErrorKind::ContextLost). Like any wait, it
-/// may also report a fault in later work, if that comes before it is polled. Polling never calls
-/// the driver. Dropping it neither waits nor cancels anything.
+/// may also report a fault in later work, on any stream, if that comes before it is polled. Polling
+/// never calls the driver. Dropping it neither waits nor cancels anything.
 #[derive(Debug)]
 #[must_use = "await it to learn when the work has ended, and how"]
 pub struct Completion {

@@ -5,6 +5,7 @@ use core::pin::Pin;
 use core::task::{self, Poll, ready};
 
 use super::Completion;
+use crate::context::{Context, Contexted};
 use crate::stream::{StableBuffers, Transfer, TransferError};
 
 /// What awaiting a [`Transfer`] polls. It gives what [`Transfer::wait`] does, without blocking.
@@ -24,7 +25,10 @@ pub struct TransferFuture<B: StableBuffers> {
     completion: Option<Completion>,
     /// `None` once the result is given.
     transfer: Option<Transfer<B>>,
+    context: Context,
 }
+
+static_assertions::assert_impl_all!(TransferFuture<crate::DeviceMemory<u8>>: Send, Sync, Unpin);
 
 /// Nothing in it is ever pinned.
 impl<B: StableBuffers> Unpin for TransferFuture<B> {}
@@ -34,7 +38,8 @@ impl<B: StableBuffers> IntoFuture for Transfer<B> {
     type IntoFuture = TransferFuture<B>;
 
     fn into_future(self) -> TransferFuture<B> {
-        TransferFuture { completion: self.stream().completion().ok(), transfer: Some(self) }
+        let (completion, context) = (self.stream().completion().ok(), self.get_context());
+        TransferFuture { completion, transfer: Some(self), context }
     }
 }
 
@@ -53,6 +58,12 @@ impl<B: StableBuffers> Future for TransferFuture<B> {
             Some(transfer) => Poll::Ready(transfer.wait()),
             None => Poll::Pending,
         }
+    }
+}
+
+impl<B: StableBuffers> Contexted for TransferFuture<B> {
+    fn get_context(&self) -> Context {
+        self.context.clone()
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Rect<B> {
     pub(super) shape: Shape,
 }
 
+static_assertions::assert_impl_all!(Rect<crate::DeviceCell<'_, u8>>: Send, Sync, Copy);
+
 /// `x + width` is at most `pitch`, and `y + height` does not overflow.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {

@@ -2,7 +2,7 @@
 //! knows nothing of the buffer's length.
 
 use super::tiling::{MAX_RANK, Numbers};
-use super::{Element, Interleave, OutOfBounds, Swizzle, Tiling};
+use super::{Element, Interleave, OutOfBoundsFill, Swizzle, Tiling};
 use crate::error::{Result, error};
 use crate::image::ParamClass;
 use crate::memory::Region;
@@ -32,7 +32,7 @@ macro_rules! ensure {
 impl Tiling {
     pub(super) fn check<T: Element>(&self, buffer: Region<'_, T>) -> Result<Checked> {
         ensure!(
-            self.out_of_bounds == OutOfBounds::Zero || matches!(T::CLASS, ParamClass::Float),
+            self.out_of_bounds == OutOfBoundsFill::Zero || matches!(T::CLASS, ParamClass::Float),
             "only floating-point elements can read as NaN out of bounds"
         );
         self.check_in(buffer.address, buffer.len as u64, size_of::<T>() as u64)

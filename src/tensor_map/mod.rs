@@ -25,7 +25,7 @@ mod tiling;
 use core::{fmt, ptr};
 
 pub use element::Element;
-pub use tiling::{Interleave, L2Promotion, OutOfBounds, Swizzle, Tiling};
+pub use tiling::{Interleave, L2Promotion, OutOfBoundsFill, Swizzle, Tiling};
 
 use crate::args::{Lower, sealed};
 use crate::context::Place;

@@ -50,7 +50,7 @@ pub struct Tiling {
     pub(super) interleave: Interleave,
     pub(super) swizzle: Swizzle,
     pub(super) l2_promotion: L2Promotion,
-    pub(super) out_of_bounds: OutOfBounds,
+    pub(super) out_of_bounds: OutOfBoundsFill,
 }
 
 impl Tiling {
@@ -68,7 +68,7 @@ impl Tiling {
             interleave: Interleave::default(),
             swizzle: Swizzle::default(),
             l2_promotion: L2Promotion::default(),
-            out_of_bounds: OutOfBounds::default(),
+            out_of_bounds: OutOfBoundsFill::default(),
         }
     }
 
@@ -104,7 +104,7 @@ impl Tiling {
     }
 
     /// Sets what a tile reads outside the tensor. It never writes there.
-    pub fn out_of_bounds(self, out_of_bounds: OutOfBounds) -> Self {
+    pub fn out_of_bounds(self, out_of_bounds: OutOfBoundsFill) -> Self {
         Self { out_of_bounds, ..self }
     }
 }
@@ -175,7 +175,7 @@ choices! {
 
     /// What a tile holds where it lies outside the tensor.
     #[doc(alias = "CUtensorMapFloatOOBfill")]
-    OutOfBounds as CUtensorMapFloatOOBfill {
+    OutOfBoundsFill as CUtensorMapFloatOOBfill {
         /// Zeros.
         #[default]
         Zero = CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,

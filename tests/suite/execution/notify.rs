@@ -11,7 +11,8 @@ use heapless_cuda::ErrorKind::{Capacity, ContextLost, InvalidInput, LengthMismat
 use heapless_cuda::notify::Completion;
 use heapless_cuda::sys::{self, Version};
 use heapless_cuda::{
-    Context, DeviceMemory, Graph, LaunchConfig, Module, PinnedMemory, Result, Stream, Transfer,
+    Context, Contexted, DeviceMemory, Graph, LaunchConfig, Module, PinnedMemory, Result, Stream,
+    Transfer,
 };
 
 use super::{assert_refused, fail_each_call, start};
@@ -170,6 +171,7 @@ fn an_awaited_transfer_does_not_wait_for_later_work() -> Result<()> {
     let (context, stream) = start()?;
     let module = Module::load(&context, BASIC_PTX)?;
     let future = start_fill(&context, &stream)?.into_future();
+    assert_eq!(future.get_context(), context);
     let hour = 3_600_000_000_000u64;
     // SAFETY: the kernel touches no memory.
     unsafe { stream.launch(&module.kernel("spin")?, LaunchConfig::new(1, 1), (hour,)) }?;

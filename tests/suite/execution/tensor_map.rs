@@ -3,7 +3,7 @@
 use heapless_cuda::ErrorKind::{self, InvalidInput, Unsupported, WrongContext};
 use heapless_cuda::sys::{self, Symbol, Version};
 use heapless_cuda::tensor_map::{
-    Element, Interleave, L2Promotion, OutOfBounds, Swizzle, TensorMap, Tiling,
+    Element, Interleave, L2Promotion, OutOfBoundsFill, Swizzle, TensorMap, Tiling,
 };
 use heapless_cuda::{
     Capability, Context, Contexted, DeviceMemory, KernelParameters, LaunchConfig, Replay, Result,
@@ -83,7 +83,7 @@ fn a_tile_holds_the_tensors_elements_and_the_fill_outside() -> Result<()> {
         (plain, [4, 3], tile(4, 8, 3..7, 0.0)),
         (plain, [40, 18], tile(40, 8, 18..22, 0.0)),
         (plain.l2_promotion(L2Promotion::Bytes128), [-4, -1], tile(-4, 8, -1..3, 0.0)),
-        (plain.out_of_bounds(OutOfBounds::Nan), [40, 18], tile(40, 8, 18..22, -1.0)),
+        (plain.out_of_bounds(OutOfBoundsFill::Nan), [40, 18], tile(40, 8, 18..22, -1.0)),
     ])
 }
 
@@ -171,7 +171,7 @@ fn the_driver_takes_every_element_and_option() -> Result<()> {
         map::<half::bf16>,
     ];
     for map in floats {
-        map(&context, Tiling::new(&[64, 64], &[16, 16]).out_of_bounds(OutOfBounds::Nan))?;
+        map(&context, Tiling::new(&[64, 64], &[16, 16]).out_of_bounds(OutOfBoundsFill::Nan))?;
     }
     let cube = Tiling::new(&[16, 16, 16], &[16, 4, 4]);
     for tiling in [
@@ -212,7 +212,7 @@ fn each_broken_rule_is_named() -> Result<()> {
         (0, square.steps(&[2, 1]), "step of dimension 0 is 2"),
         (0, square.swizzle(Swizzle::Bytes32), "64 bytes, but must fit in the swizzle's 32"),
         (0, cube, "needs a swizzle of 32 bytes"),
-        (0, square.out_of_bounds(OutOfBounds::Nan), "only floating-point"),
+        (0, square.out_of_bounds(OutOfBoundsFill::Nan), "only floating-point"),
         (0, new(&[63, 64], &[4, 4]), "stride of dimension 1 is 252 bytes"),
         (0, square.strides(&[1 << 38]), "stride of dimension 1 is 1099511627776 bytes"),
         (0, square.strides(&[1 << 62]), "below 2^40"),

@@ -50,7 +50,7 @@ fn another_process_uses_the_memory_as_its_own() -> Result<()> {
     if let Some((handle, _)) = received() {
         let memory = open::<u32>(&rig, &handle)?;
         assert_eq!(rig.read(memory.view())?, [6; 300]);
-        return own_everywhere!(&rig, memory).close();
+        return own_everywhere!(&rig, memory).free();
     }
     // So that the buffer does not start the driver's block.
     let neighbour = DeviceMemory::from_slice(&rig.stream, &[1u32; 300])?;
@@ -131,7 +131,7 @@ fn an_empty_buffer_is_shared_as_one() -> Result<()> {
 fn each_failing_call_is_reported_and_leaks_nothing() -> Result<()> {
     let rig = Rig::on(0)?;
     if let Some((memory, event)) = received() {
-        fail_each_call(|| open::<u32>(&rig, &memory)?.close());
+        fail_each_call(|| open::<u32>(&rig, &memory)?.free());
         fail_each_call(|| open_event(&rig, &event)?.destroy());
         return Ok(());
     }
