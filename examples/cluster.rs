@@ -1,10 +1,10 @@
 //! Sums a buffer with thread block clusters, whose blocks read each other's shared memory.
 
+mod common;
+
 use std::process::ExitCode;
 
-use heapless_cuda::{
-    Capability, Context, Device, DeviceMemory, Driver, LaunchConfig, Result, Stream,
-};
+use heapless_cuda::{Capability, Context, Device, DeviceMemory, LaunchConfig, Result, Stream};
 
 heapless_cuda::ptx_module! {
     struct Kernels = "kernels/cluster.ptx";
@@ -35,10 +35,6 @@ fn sum(device: Device, values: &[u32]) -> Result<u64> {
 /// Returns false if the result is wrong.
 fn run(device: Device) -> Result<bool> {
     let name = device.name()?;
-    if !device.supports(Capability::Clusters)? {
-        println!("no usable GPU: {name} has no clusters, which came with compute capability 9.0");
-        return Ok(true);
-    }
     let values: Vec<u32> = (0..1_000_003).map(|_| fastrand::u32(..)).collect();
     let expected: u64 = values.iter().copied().map(u64::from).sum();
     let found = sum(device, &values)?;
@@ -47,15 +43,5 @@ fn run(device: Device) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
-    let device = Driver::load().map_err(Into::into).and_then(|driver| driver.device(0));
-    match device.map(run) {
-        Ok(Ok(true)) => return ExitCode::SUCCESS,
-        Ok(Ok(false)) => eprintln!("the result is wrong"),
-        Ok(Err(error)) => eprintln!("{error}"),
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            return ExitCode::SUCCESS;
-        }
-    }
-    ExitCode::FAILURE
+    common::on_first_gpu(&[Capability::Clusters], run)
 }

@@ -1,9 +1,11 @@
 //! Doubles a buffer again and again without moving it, then shares the result through a descriptor.
 
+mod common;
+
 use std::process::ExitCode;
 
 use heapless_cuda::virtual_memory::GrowableMemory;
-use heapless_cuda::{Capability, Context, Device, Driver, LaunchConfig, Result, Stream};
+use heapless_cuda::{Capability, Context, Device, LaunchConfig, Result, Stream};
 
 heapless_cuda::ptx_module! {
     struct Kernels = "kernels/saxpy.ptx";
@@ -61,23 +63,6 @@ fn run(device: Device) -> Result<bool> {
     Ok(right == LEN && table.device_ptr() == address)
 }
 
-fn usable_device() -> Result<Option<Device>> {
-    let device = Driver::load()?.device(0)?;
-    Ok(device.supports(Capability::VirtualMemory)?.then_some(device))
-}
-
 fn main() -> ExitCode {
-    match usable_device() {
-        Err(error) => println!("no usable GPU: {}", error.to_string().replace('\n', " ")),
-        Ok(None) => println!("no usable GPU: the device lacks virtual memory management"),
-        Ok(Some(device)) => match run(device) {
-            Ok(true) => {}
-            Ok(false) => return ExitCode::FAILURE,
-            Err(error) => {
-                eprintln!("growable: {error}");
-                return ExitCode::FAILURE;
-            }
-        },
-    }
-    ExitCode::SUCCESS
+    common::on_first_gpu(&[Capability::VirtualMemory], run)
 }

@@ -2,13 +2,15 @@
 //!
 //! The producer starts this program again as the consumer, and sends it the handles over a pipe.
 
+mod common;
+
 use std::error::Error;
 use std::io::{Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 
 use heapless_cuda::ipc::{EventHandle, IpcMemory, MemoryHandle};
 use heapless_cuda::{
-    Capability, Context, Device, DeviceMemory, Driver, Event, LaunchConfig, Result, Stream,
+    Capability, Context, Device, DeviceMemory, Event, LaunchConfig, Result, Stream,
 };
 
 heapless_cuda::ptx_module! {
@@ -16,12 +18,12 @@ heapless_cuda::ptx_module! {
     fn saxpy(y: *mut f32, x: *const f32, a: f32, n: u32);
 }
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+type Outcome<T> = Result<T, Box<dyn Error>>;
 
 const LEN: usize = 1 << 20;
 
-/// Queues y = 2x, has the consumer triple that, and checks the result.
-fn produce(device: Device) -> Outcome {
+/// Queues y = 2x, has the consumer triple that, and returns whether the result is right.
+fn produce(device: Device) -> Outcome<bool> {
     let context = Context::new(device)?;
     let (kernels, stream) = (Kernels::load(&context)?, Stream::new(&context)?);
     let indices: Vec<f32> = (0..LEN).map(|i| i as f32).collect();
@@ -52,11 +54,11 @@ fn produce(device: Device) -> Outcome {
     stream.download(&mut result, &y)?;
     let right = result.iter().zip(&indices).filter(|&(y, x)| *y == 6.0 * x).count();
     println!("two processes computed y = 3(2x): {right} of {LEN} elements are right");
-    if right == LEN { Ok(()) } else { Err("the result is wrong".into()) }
+    Ok(right == LEN)
 }
 
 /// Triples each element of the producer's buffer, once the producer's kernel has run.
-fn consume(device: Device) -> Outcome {
+fn consume(device: Device) -> Outcome<()> {
     let context = Context::new(device)?;
     let (kernels, stream) = (Kernels::load(&context)?, Stream::new(&context)?);
     // SAFETY: the handle is the producer's, which keeps the buffer until this process has ended.
@@ -80,26 +82,10 @@ fn receive<const N: usize>() -> Outcome<[u8; N]> {
     Ok(bytes)
 }
 
-fn usable_device() -> Outcome<Device> {
-    let device = Driver::load()?.device(0)?;
-    match device.supports(Capability::Ipc)? {
-        true => Ok(device),
-        false => Err("the device cannot share memory between processes".into()),
-    }
-}
-
 fn main() -> ExitCode {
     let is_consumer = std::env::args().any(|argument| argument == "--consumer");
-    let outcome = match usable_device() {
-        device if is_consumer => device.and_then(consume),
-        Ok(device) => produce(device),
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            Ok(())
-        }
-    };
-    if let Err(error) = &outcome {
-        eprintln!("ipc: {error}");
-    }
-    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    common::on_first_gpu(&[Capability::Ipc], |device| match is_consumer {
+        true => consume(device).map(|()| true),
+        false => produce(device),
+    })
 }

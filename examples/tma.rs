@@ -1,11 +1,11 @@
 //! Transposes a matrix in tiles that the tensor memory accelerator (TMA) moves.
 
+mod common;
+
 use std::process::ExitCode;
 
 use heapless_cuda::tensor_map::{TensorMap, Tiling};
-use heapless_cuda::{
-    Capability, Context, Device, DeviceMemory, Driver, LaunchConfig, Result, Stream,
-};
+use heapless_cuda::{Capability, Context, Device, DeviceMemory, LaunchConfig, Result, Stream};
 
 heapless_cuda::ptx_module! {
     struct Kernels = "kernels/tma.ptx";
@@ -41,10 +41,6 @@ fn transpose(device: Device, matrix: &[f32]) -> Result<Vec<f32>> {
 /// Returns false if the result is wrong.
 fn run(device: Device) -> Result<bool> {
     let name = device.name()?;
-    if !device.supports(Capability::TensorMaps)? {
-        println!("no usable GPU: {name} has no tensor maps: they need sm_90 and CUDA 12.0");
-        return Ok(true);
-    }
     let len = ROWS * COLUMNS;
     let matrix: Vec<f32> = (0..len).map(|_| fastrand::f32()).collect();
     let result = transpose(device, &matrix)?;
@@ -54,15 +50,5 @@ fn run(device: Device) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
-    let device = Driver::load().map_err(Into::into).and_then(|driver| driver.device(0));
-    match device.map(run) {
-        Ok(Ok(true)) => return ExitCode::SUCCESS,
-        Ok(Ok(false)) => eprintln!("the result is wrong"),
-        Ok(Err(error)) => eprintln!("{error}"),
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            return ExitCode::SUCCESS;
-        }
-    }
-    ExitCode::FAILURE
+    common::on_first_gpu(&[Capability::TensorMaps], run)
 }

@@ -1,12 +1,12 @@
 //! Multiplies half-precision matrices with a kernel that Triton compiled, and checks the product
 //! against the CPU. Run it with `--features half`.
 
+mod common;
+
 use std::process::ExitCode;
 
 use half::f16;
-use heapless_cuda::{
-    Context, Device, DeviceMemory, DevicePtr, Driver, LaunchConfig, Result, Stream,
-};
+use heapless_cuda::{Context, Device, DeviceMemory, DevicePtr, LaunchConfig, Result, Stream};
 
 // Triton adds two pointers to the parameters in a kernel's source.
 heapless_cuda::ptx_module! {
@@ -74,15 +74,5 @@ fn run(device: Device) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
-    let device = Driver::load().map_err(Into::into).and_then(|driver| driver.device(0));
-    match device.map(run) {
-        Ok(Ok(true)) => return ExitCode::SUCCESS,
-        Ok(Ok(false)) => eprintln!("the result is wrong"),
-        Ok(Err(error)) => eprintln!("{error}"),
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            return ExitCode::SUCCESS;
-        }
-    }
-    ExitCode::FAILURE
+    common::on_first_gpu(&[], run)
 }
