@@ -7,7 +7,7 @@ use crate::context::{Context, Home};
 use crate::error::{ErrorKind, Result, call, error};
 use crate::event::Event;
 use crate::memory::{Region, buffer, byte_size, note_free, sequence_methods, with_size};
-use crate::repr::{DeviceRepr, zeroed};
+use crate::repr::DeviceRepr;
 use crate::stream::{StableBuffers, Stream};
 use crate::sys::{self, CUdeviceptr};
 
@@ -80,8 +80,10 @@ impl<T: DeviceRepr> PoolMemory<T> {
     /// As for [`new`](Self::new).
     pub fn zeroed(pool: &MemoryPool, stream: &Stream, len: usize) -> Result<Self> {
         let memory = Self::new(pool, stream, len)?;
+        // As bytes, since an element may be larger than the stack.
+        let bytes = Region::new(&memory.context, memory.address, memory.own_region().bytes());
         // SAFETY: the host cannot touch the elements, and their release is ordered after the fill.
-        unsafe { stream.queue().fill(memory.own_region(), zeroed::<T>()) }?;
+        unsafe { stream.queue().fill(bytes, 0u8) }?;
         Ok(memory)
     }
 

@@ -9,6 +9,7 @@ use crate::harness::{allocations_during, fake, raw};
 
 cases! {
     pool_memory_works_wherever_device_memory_does: both;
+    an_element_larger_than_the_stack_is_zeroed: both;
     memory_is_reused_with_no_wait: both;
     memory_cannot_be_freed_under_another_streams_work: both;
     a_replay_follows_buffers_that_come_go_and_move: both;
@@ -39,6 +40,18 @@ fn pool_memory_works_wherever_device_memory_does() -> Result<()> {
         assert_eq!(rig.read(memory.view())?, values);
     }
     rig.stream.synchronize()
+}
+
+fn an_element_larger_than_the_stack_is_zeroed() -> Result<()> {
+    const WORDS: usize = 4 << 20;
+    let (rig, pool) = rig()?;
+    // The next buffer gets this memory.
+    rig.stream.fill(&mut PoolMemory::<u32>::new(&pool, &rig.stream, WORDS)?, 7)?;
+    let memory = PoolMemory::<[u32; WORDS]>::zeroed(&pool, &rig.stream, 1)?;
+    // SAFETY: these are the buffer's words, which are read on its own stream.
+    let words = unsafe { DeviceView::borrow_raw(&rig.context, memory.device_ptr(), WORDS) }?;
+    assert_eq!(rig.read(words.slice(WORDS - 2..)?)?, [0, 0]);
+    Ok(())
 }
 
 fn memory_is_reused_with_no_wait() -> Result<()> {
