@@ -87,6 +87,13 @@ pub(crate) fn bytes_of_mut<T: DeviceRepr>(values: &mut [T]) -> &mut [u8] {
     unsafe { core::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
+/// Copies as many elements as both sides have. A loop would move each through the stack unless it is
+/// optimised, and an element may be larger than the stack.
+pub(crate) fn copy_elements<T: Copy>(to: &mut [T], from: &[T]) {
+    // SAFETY: both slices hold that many elements, and a mutable one overlaps no other.
+    unsafe { to.as_mut_ptr().copy_from_nonoverlapping(from.as_ptr(), to.len().min(from.len())) }
+}
+
 /// Defines a `#[repr(C)]` struct, and proves at compile time that it is [`DeviceRepr`].
 ///
 /// Every field must be `DeviceRepr`, and there must be no padding: spell padding out as a field,
@@ -116,9 +123,10 @@ macro_rules! device_repr {
         }
 
         const _: () = {
-            // Building one proves that these are all of its fields, whatever the attributes did,
-            // and that each is `DeviceRepr`.
-            let _ = $name { $($field: $crate::__private::zeroed::<$type>(),)* };
+            // Building one proves that these are all of its fields, and that each is `DeviceRepr`.
+            // An attribute may have put another type under the name: the pattern refuses a union,
+            // and the annotation holds a generic struct to its defaults, as the `impl` does.
+            let $name { .. }: $name = $name { $($field: $crate::__private::zeroed::<$type>(),)* };
             ::core::assert!(
                 ::core::mem::size_of::<$name>() == 0 $(+ ::core::mem::size_of::<$type>())*,
                 ::core::concat!(

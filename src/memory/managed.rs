@@ -6,7 +6,7 @@ use super::{Region, buffer, device::allocate, host_slice, pinned::zeroed_slice};
 use crate::context::{Context, Owned};
 use crate::device::Capability;
 use crate::error::{Result, call};
-use crate::repr::DeviceRepr;
+use crate::repr::{DeviceRepr, copy_elements};
 use crate::sys::{self, CUdeviceptr};
 
 /// An owned array that both the host and kernels use directly; the driver moves its pages to
@@ -51,7 +51,7 @@ impl<T: DeviceRepr> ManagedMemory<T> {
     /// As for [`zeroed`](Self::zeroed).
     pub fn from_slice(context: &Context, values: &[T]) -> Result<Self> {
         let mut memory = Self::zeroed(context, values.len())?;
-        memory.iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+        copy_elements(&mut memory, values);
         Ok(memory)
     }
 

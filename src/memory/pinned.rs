@@ -6,7 +6,7 @@ use core::ptr::{self, NonNull};
 use super::{Region, buffer, byte_size, device::with_size, host_slice, note_free};
 use crate::context::{Context, Owned};
 use crate::error::{Result, call};
-use crate::repr::DeviceRepr;
+use crate::repr::{DeviceRepr, copy_elements};
 use crate::sys::{self, CUdeviceptr};
 
 /// An owned array in page-locked host memory. It dereferences to a slice.
@@ -42,7 +42,7 @@ impl<T: DeviceRepr> PinnedMemory<T> {
     /// As for [`zeroed`](Self::zeroed).
     pub fn from_slice(context: &Context, values: &[T]) -> Result<Self> {
         let mut memory = Self::zeroed(context, values.len())?;
-        memory.iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+        copy_elements(&mut memory, values);
         Ok(memory)
     }
 

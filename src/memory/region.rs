@@ -62,6 +62,11 @@ impl<'a, T> Region<'a, T> {
         self.len.wrapping_mul(size_of::<T>())
     }
 
+    /// The same memory, for zeroing it without an element, which may be larger than the stack.
+    pub(crate) fn as_bytes(self) -> Region<'a, u8> {
+        Region { home: self.home, ..Region::new(self.context, self.address, self.bytes()) }
+    }
+
     #[inline(always)]
     pub(crate) fn place(self) -> Place {
         // An empty view may start past the end of its allocation, where the driver knows no memory.

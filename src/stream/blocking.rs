@@ -2,8 +2,9 @@
 
 use super::Stream;
 use crate::error::Result;
-use crate::memory::{DeviceMemory, Readable, Writable};
-use crate::repr::{DeviceRepr, zeroed};
+use crate::memory::sealed::Operand;
+use crate::memory::{DeviceMemory, DeviceViewMut, Readable, Writable};
+use crate::repr::DeviceRepr;
 
 impl Stream {
     /// Copies from the host, after the stream's earlier work, and waits.
@@ -73,7 +74,7 @@ impl<T: DeviceRepr> DeviceMemory<T> {
     /// As for [`new`](Self::new).
     pub fn zeroed(stream: &Stream, len: usize) -> Result<Self> {
         let mut memory = Self::new(stream.context(), len)?;
-        stream.fill(&mut memory, zeroed::<T>())?;
+        stream.fill(DeviceViewMut::over(memory.view_mut().region().as_bytes()), 0)?;
         Ok(memory)
     }
 }

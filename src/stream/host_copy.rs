@@ -1,5 +1,7 @@
 //! The host's half of a staged transfer.
 
+use crate::repr::copy_elements;
+
 /// Copies between slices of one length, for a destination that this core will not read.
 ///
 /// Non-temporal stores write whole cache lines without reading them first, which halves the traffic
@@ -18,7 +20,7 @@ pub(super) fn copy_past_cache(to: &mut [u8], from: &[u8]) {
 
     // SAFETY: any bytes make a valid `Block`, and it has no padding.
     let (head, blocks, tail) = unsafe { to.align_to_mut::<Block>() };
-    copy(head, from);
+    copy_elements(head, from);
     let from = from.get(head.len()..).unwrap_or_default();
     for (to, from) in blocks.iter_mut().zip(from.as_chunks::<BLOCK>().0) {
         for line in 0..PAGE / LINE {
@@ -39,14 +41,12 @@ pub(super) fn copy_past_cache(to: &mut [u8], from: &[u8]) {
     }
     // SAFETY: SSE2 is enabled.
     unsafe { _mm_sfence() };
-    copy(tail, from.get(size_of_val(blocks)..).unwrap_or_default());
+    copy_elements(tail, from.get(size_of_val(blocks)..).unwrap_or_default());
 }
 
 #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
-pub(super) use copy as copy_past_cache;
-
-pub(super) fn copy(to: &mut [u8], from: &[u8]) {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+pub(super) fn copy_past_cache(to: &mut [u8], from: &[u8]) {
+    copy_elements(to, from);
 }
 
 #[cfg(test)]

@@ -15,6 +15,8 @@ cases! {
     copies_need_equal_lengths_and_no_overlap: both;
     a_borrowed_pointer_is_checked_and_never_freed: both;
     host_memory_starts_as_zeros: both;
+    no_element_passes_through_the_stack: fake;
+    countless_elements_of_no_bytes_take_no_time: both;
     freeing_reports_what_dropping_cannot: fake;
 }
 
@@ -167,6 +169,32 @@ fn host_memory_starts_as_zeros() -> Result<()> {
         pinned.fill(u64::MAX);
         managed.fill(u64::MAX);
     }
+    Ok(())
+}
+
+fn no_element_passes_through_the_stack() -> Result<()> {
+    const STACK: usize = 256 << 10;
+    type Frame = [u8; 4 * STACK];
+    let rig = Rig::new()?;
+    let bytes = Vec::from_iter((0..2 * size_of::<Frame>()).map(|at| (at % 251) as u8));
+    let work = || {
+        let frames: &[Frame] = bytes.as_chunks().0;
+        let mut pinned = PinnedMemory::from_slice(&rig.context, frames)?;
+        let managed = ManagedMemory::from_slice(&rig.context, frames)?;
+        assert!(*pinned == *frames && *managed == *frames);
+        rig.stream.copy(&mut pinned, &DeviceMemory::zeroed(&rig.stream, 2)?)?;
+        assert!(pinned.as_flattened().iter().all(|&byte| byte == 0));
+        Ok(())
+    };
+    let small = std::thread::Builder::new().stack_size(STACK);
+    std::thread::scope(|scope| small.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
+
+fn countless_elements_of_no_bytes_take_no_time() -> Result<()> {
+    let (rig, countless) = (Rig::new()?, [[0u8; 0]; usize::MAX]);
+    rig.need(Capability::ManagedMemory);
+    assert_eq!(PinnedMemory::from_slice(&rig.context, &countless)?.len(), usize::MAX);
+    assert_eq!(ManagedMemory::from_slice(&rig.context, &countless)?.len(), usize::MAX);
     Ok(())
 }
 

@@ -39,6 +39,23 @@ device_repr! {
     struct Hidden { a: u16, b: u8, #[cfg(false)] c: u8 } //~ E0560
 }
 
+// An attribute can put another type in the struct's place. The proof must be about that type.
+#[derive(Clone, Copy)]
+struct Generic<T = bool> { a: T }
+
+device_repr! { //~ E0308
+    #[cfg(false)]
+    struct Generic { a: u8 }
+}
+
+#[derive(Clone, Copy)]
+union Overlaid { a: u32, nothing: () }
+
+device_repr! { //~ union patterns should have exactly one field //~ `..` cannot be used in union patterns
+    #[cfg(false)]
+    struct Overlaid { a: u32 }
+}
+
 fn buffers(context: &Context) {
     DeviceMemory::<Dense>::new(context, 1);
     PinnedMemory::<char>::zeroed(context, 1); //~ E0599
