@@ -54,7 +54,8 @@ macro_rules! tuple {
             const DECLARED: Option<&'static [Declared]> = Some(&[$($P::DECLARED),*]);
         }
 
-        impl<S, $($A),*> sealed::Arguments<S> for ($($A,)*) {}
+        impl<$($A),*> sealed::Arguments<Untyped> for ($($A,)*) {}
+        impl<$($P, $A),*> sealed::Arguments<($($P,)*)> for ($($A,)*) {}
         impl<$($A: KernelArg),*> Arguments<Untyped> for ($($A,)*) {}
         impl<$($P, $A: ArgFor<$P>),*> Arguments<($($P,)*)> for ($($A,)*) {}
     };
