@@ -175,9 +175,13 @@ impl Context {
     /// driver. That includes what other parts of the program made in the same context.
     ///
     /// Freeing memory or unloading a module blocks until the running kernel ends. After a timeout,
-    /// call this so that the program can unwind and exit without waiting.
+    /// call this so that the program can unwind and exit without waiting. A handle that
+    /// [`new`](Self::new) or [`borrow_raw`](Self::borrow_raw) returns later is not abandoned.
     pub fn abandon(&self) {
-        self.0.abandoned.store(true, Relaxed);
+        // A context has several slots if threads raced to retain it, or if it was borrowed first.
+        while let Some(same) = Self::find(|state| state.raw == self.as_raw()) {
+            same.0.abandoned.store(true, Relaxed);
+        }
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {

@@ -18,6 +18,7 @@ cases! {
     a_borrowed_context_is_never_released: both, isolated;
     everything_drops_in_any_order_on_any_thread: fake;
     threads_race_to_take_and_release_a_context: fake;
+    abandoning_reaches_every_handle_to_the_context: fake, leaks;
     full_slots_are_an_error_until_one_is_free: fake;
 }
 
@@ -162,6 +163,23 @@ fn threads_race_to_take_and_release_a_context() -> Result<()> {
         let threads = [0, 0, 0, 1, 1].map(|index| scope.spawn(move || work(index)));
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })
+}
+
+fn abandoning_reaches_every_handle_to_the_context() -> Result<()> {
+    let driver = harness::driver();
+    let owner = Primary::retain(0);
+    // Borrowed first, so that the two are counted apart, as after a race in `Context::new`.
+    // SAFETY: `owner` keeps the context alive.
+    let borrowed = unsafe { Context::borrow_raw(driver, owner.context) }?;
+    let (own, other) = (Context::new(driver.device(0)?)?, Context::new(driver.device(1)?)?);
+    let buffers = [&borrowed, &own, &other].map(|context| DeviceMemory::<u8>::new(context, 1));
+    own.abandon();
+    let frees = buffers.map(|buffer| {
+        buffer.unwrap().free().unwrap();
+        fake::count(sys::Symbol::cuMemFree_v2)
+    });
+    assert_eq!(frees, [0, 0, 1]);
+    Ok(())
 }
 
 fn full_slots_are_an_error_until_one_is_free() -> Result<()> {
