@@ -8,7 +8,7 @@ use crate::context::{Context, Contexted, Owned};
 use crate::error::{ErrorKind, Result, call};
 use crate::image::Image;
 use crate::kernel::{Kernel, LibraryKernelHandle};
-use crate::memory::DeviceCell;
+use crate::memory::{DeviceCell, note_free};
 use crate::repr::DeviceRepr;
 use crate::sys::CUlibrary;
 
@@ -137,6 +137,8 @@ impl Contexted for Library {
 
 fn load_library(context: &Context, image: Image<'_>, clean: &[u8]) -> Result<Owned<*mut c_void>> {
     unsafe fn unload(raw: *mut c_void) -> Result<()> {
+        // Its globals go with it.
+        note_free();
         // SAFETY: the handle is a library's, and the last user of its code is gone.
         unsafe { call!(cuLibraryUnload(raw.cast())) }
     }

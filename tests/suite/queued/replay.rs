@@ -1,8 +1,8 @@
 //! What may change between the steps of a replay, and what a step costs.
 
 use heapless_cuda::{
-    Contexted, DeviceMemory, KernelParameters, LaunchConfig, ManagedMemory, Module, Padded,
-    PinnedMemory, Replay, Result, Stream,
+    Contexted, DeviceMemory, KernelParameters, LaunchConfig, Library, ManagedMemory, Module,
+    Padded, PinnedMemory, Replay, Result, Stream,
 };
 
 use super::rig::{Rig, one};
@@ -14,6 +14,7 @@ cases! {
     queued_steps_keep_their_own_values: both;
     copies_and_fills_follow_their_ranges_and_kinds_of_memory: both;
     a_buffer_can_be_replaced_between_steps: both;
+    unloading_code_frees_its_globals_under_a_replay: fake;
     every_form_of_argument_list_is_replayed: both;
     a_replay_keeps_the_code_of_its_nodes_loaded: both;
     a_replay_moves_between_threads_and_streams: both;
@@ -175,6 +176,26 @@ fn a_buffer_can_be_replaced_between_steps() -> Result<()> {
         rig.stream.synchronize()?;
         assert_eq!(*out, [10 * round + 1; 4]);
     }
+    Ok(())
+}
+
+/// The next code that is loaded may have a global at the same address.
+fn unloading_code_frees_its_globals_under_a_replay() -> Result<()> {
+    let rig = Rig::new()?;
+    let module = Module::load(&rig.context, kernels::BASIC_PTX)?;
+    let library = Library::load(&rig.context, kernels::BASIC_PTX)?;
+    let counter = rig.kernels.module().global::<u32>("counter")?;
+    let mut replay = Replay::<1>::new(&rig.context);
+    let mut patches_after_a_step = || {
+        // SAFETY: the rig's module outlives the wait.
+        replay.step(&rig.stream, |step| unsafe { step.fill(counter, 1) })?;
+        rig.stream.synchronize().map(|()| replay.stats().patches)
+    };
+    assert_eq!([patches_after_a_step()?, patches_after_a_step()?], [0, 0]);
+    module.unload()?;
+    assert_eq!(patches_after_a_step()?, 1);
+    library.unload()?;
+    assert_eq!(patches_after_a_step()?, 2);
     Ok(())
 }
 
