@@ -29,7 +29,7 @@ pub(crate) unsafe fn explain_launch(
         .run(|| {
             check_extents(device, config)?;
             check_kernel(device, function, config)?;
-            check_attributes(device, function, config)
+            check_attributes(context, function, config)
         })
         .err()?;
     // An error with a call of its own comes from a query that failed, and explains nothing.
@@ -137,8 +137,12 @@ fn check_kernel(device: Device, function: Function<'_>, config: &LaunchConfig) -
     Ok(())
 }
 
-fn check_attributes(device: Device, function: Function<'_>, config: &LaunchConfig) -> Result<()> {
-    let uses = config.attributes.uses;
+fn check_attributes(
+    context: &Context,
+    function: Function<'_>,
+    config: &LaunchConfig,
+) -> Result<()> {
+    let (device, uses) = (context.device(), config.attributes.uses);
     if uses.contains(Uses::OVERLAP) {
         device.require(Capability::DependentLaunch)?;
     }
@@ -148,7 +152,7 @@ fn check_attributes(device: Device, function: Function<'_>, config: &LaunchConfi
     }
     if uses.contains(Uses::COOPERATIVE) {
         device.require(Capability::CooperativeLaunch)?;
-        let multiprocessors = device.limit(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let multiprocessors = context.multiprocessors()?;
         let limit = u64::from(function.resident_blocks(config)?) * u64::from(multiprocessors);
         if config.grid.volume() > limit {
             return Err(error!(

@@ -6,7 +6,8 @@ use crate::error::Result;
 impl<H: KernelHandle> Kernel<'_, H> {
     /// How many blocks of `config`'s size and shared memory one multiprocessor runs at once.
     ///
-    /// Times the number of multiprocessors, this is the largest cooperative grid.
+    /// Times [`Context::multiprocessors`](crate::Context::multiprocessors), this is the largest
+    /// cooperative grid.
     #[doc(alias = "cuOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn blocks_per_multiprocessor(&self, config: LaunchConfig) -> Result<u32> {
         self.query(|| self.function().resident_blocks(&config))

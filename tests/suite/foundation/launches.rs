@@ -9,6 +9,7 @@ cases! {
     wrong_arguments_are_named_and_nothing_is_launched: both;
     each_limit_is_named_with_both_numbers: both, invalid;
     a_grid_must_divide_into_the_clusters_that_a_kernel_declares: both, invalid;
+    a_cooperative_grid_is_held_against_its_contexts_share: fake;
     a_shape_arrives_axis_by_axis: both;
     a_launch_over_no_elements_does_nothing: both;
     a_failure_that_passes_no_limit_keeps_the_drivers_words: fake;
@@ -131,6 +132,20 @@ fn a_grid_must_divide_into_the_clusters_that_a_kernel_declares() -> Result<()> {
     let other = unsafe { rig.stream.launch(&nothing, LaunchConfig::new(4, 1).cluster(4), ()) };
     refused(other, ErrorKind::LaunchLimit, "the kernel takes only clusters of 2 x 1 x 1");
     launch(4).and(rig.stream.synchronize())
+}
+
+fn a_cooperative_grid_is_held_against_its_contexts_share() -> Result<()> {
+    // SAFETY: the shares stay on this thread.
+    let rig = Rig::within(unsafe { green::split(harness::driver().device(0)?, 8) }?.0)?;
+    let module = rig.basic()?;
+    let nothing = module.kernel("nothing")?;
+    let most = 8 * nothing.blocks_per_multiprocessor(LaunchConfig::new(1, 256))?;
+    // SAFETY: the kernel touches no memory.
+    let launch = |blocks| unsafe {
+        rig.stream.launch(&nothing, LaunchConfig::new(blocks, 256).cooperative(), ())
+    };
+    refused(launch(most + 1), ErrorKind::LaunchLimit, &format!("runs only {most} at once"));
+    launch(most).and(rig.stream.synchronize())
 }
 
 fn a_shape_arrives_axis_by_axis() -> Result<()> {
