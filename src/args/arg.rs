@@ -61,6 +61,9 @@ impl Lower for bool {
 /// Only its size is checked against the kernel. A [`Replay`](crate::Replay) cannot compare padding,
 /// so it patches a launch with such an argument in every step.
 ///
+/// The bytes go as they are, and nothing looks at the fields: a reference or a pointer among them
+/// arrives as a host address. Give the struct a [`DevicePtr`](crate::DevicePtr) instead.
+///
 /// ```
 /// #[derive(Clone, Copy)]
 /// #[repr(C)]

@@ -14,7 +14,9 @@ const MAX_BYTES: usize = 4096;
 /// Something that can add itself to a [`KernelParameters`]: any [`KernelArg`], or a type of your
 /// own that stands for several arguments.
 pub trait PushKernelArg {
-    /// Appends `self`. Prefer [`KernelParameters::push`], which also holds a buffer's borrow.
+    /// Appends `self`, and holds no borrow. Call it only to implement it for a type that is made of
+    /// other arguments: [`KernelParameters::push`] then holds all that the type borrows. A buffer
+    /// that reaches the list in any other way is the launching code's to keep alive.
     fn push_to<'a>(self, params: &mut KernelParameters<'a>);
 }
 

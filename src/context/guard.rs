@@ -13,7 +13,8 @@ const DEPTH: usize = 128;
 /// Keeps a context current on this thread: see [`Contexted::guard_context`].
 ///
 /// Guards may drop in any order. Each takes its own context off the thread's stack, and leaves the
-/// others there. If one context is there twice, its upper entry goes first.
+/// others there. If one context is there twice, its upper entry goes first, whichever of its guards
+/// drops: of guards on A, B and A, dropping the first leaves B current.
 #[derive(Debug)]
 #[must_use = "the context stops being current when the guard drops"]
 pub struct ContextGuard {

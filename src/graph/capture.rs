@@ -158,7 +158,8 @@ impl<'env> Capture<'env> {
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive.
+    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive, as
+    /// those given to [`KernelParameters::push`](crate::KernelParameters::push) are.
     pub unsafe fn launch_raw(
         &self,
         kernel: &'env impl Launchable,

@@ -58,7 +58,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for `launch`.
+    /// As for `launch`. A tuple's values go as they are, so it holds `buffer.device_ptr()`:
+    /// `&buffer` has the same size and passes the check, but is the host's address of the handle.
     #[inline]
     pub unsafe fn launch_raw(
         &self,

@@ -49,6 +49,8 @@ bitflags::bitflags! {
 /// | [`scope`](Self::scope) | borrowed | before the scope returns |
 /// | [`start`](Self::start) | moved in, and handed back | when it is waited for |
 ///
+/// The first form is a scope of one operation, and aborts where a scope would.
+///
 /// Dropping the last handle does not wait: queued work still runs.
 #[derive(Clone)]
 #[doc(alias = "CUstream")]
@@ -100,7 +102,8 @@ impl Stream {
     ///
     /// - `raw` is a stream of `context`, and stays alive while this handle or a clone exists.
     /// - No capture of it begins while a scope, a transfer or a blocking call on it is under way.
-    /// - If it is `CU_STREAM_PER_THREAD`, the handle and all that holds a clone stay on one thread.
+    /// - If it is `CU_STREAM_PER_THREAD`, the handle, all that holds a clone, and all views of pool
+    ///   memory on it stay on one thread.
     pub unsafe fn borrow_raw(context: &Context, raw: CUstream) -> Self {
         Self { raw, owner: None, context: context.clone() }
     }

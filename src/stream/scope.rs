@@ -172,7 +172,8 @@ impl<'scope> Scope<'scope, '_> {
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive.
+    /// As for [`launch`](Self::launch). Only buffers that `arguments` borrows are kept alive, as
+    /// those given to [`KernelParameters::push`](crate::KernelParameters::push) are.
     #[inline]
     pub unsafe fn launch_raw(
         &self,
