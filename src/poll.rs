@@ -6,8 +6,9 @@ use crate::error::{Result, check, error};
 use crate::os;
 use crate::sys::{self, CUresult, Symbol};
 
-const SHORTEST_NAP: Duration = Duration::from_micros(10);
-const LONGEST_NAP: Duration = Duration::from_millis(1);
+// In nanoseconds, as all times here: the arithmetic of `Duration` holds a panic path.
+const SHORTEST_NAP: u64 = 10_000;
+const LONGEST_NAP: u64 = 1_000_000;
 
 /// Turns a query's answer into whether the work is done.
 pub(crate) fn is_done(query: Symbol, code: CUresult) -> Result<bool> {
@@ -17,10 +18,11 @@ pub(crate) fn is_done(query: Symbol, code: CUresult) -> Result<bool> {
 /// Asks `done` until it says yes, and sleeps in between: an eighth of the time waited so far, so
 /// that a short wait ends promptly and a long one leaves the core idle.
 pub(crate) fn until(timeout: Duration, done: &dyn Fn() -> Result<bool>) -> Result<()> {
-    let start = os::now();
+    let nanoseconds = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
+    let (start, timeout) = (nanoseconds(os::now()), nanoseconds(timeout));
     loop {
         // Read first, so that work which ended before the deadline is never called late.
-        let waited = os::now().saturating_sub(start);
+        let waited = nanoseconds(os::now()).saturating_sub(start);
         if done()? {
             return Ok(());
         }
@@ -28,10 +30,10 @@ pub(crate) fn until(timeout: Duration, done: &dyn Fn() -> Result<bool>) -> Resul
             return Err(error!(
                 Timeout,
                 "the work did not end within {} ms, and is still queued",
-                timeout.as_millis()
+                timeout / 1_000_000
             ));
         }
-        let nap = waited.checked_div(8).unwrap_or_default().max(SHORTEST_NAP).min(LONGEST_NAP);
-        os::sleep(nap.min(timeout.saturating_sub(waited)));
+        let nap = (waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP);
+        os::sleep(Duration::from_nanos(nap.min(timeout - waited)));
     }
 }
