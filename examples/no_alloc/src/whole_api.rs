@@ -1,0 +1,237 @@
+//! Widens the proof that no panic is reachable from one example to the crate's API.
+//!
+//! Nothing here runs. `main` only keeps each function in the binary, and since their arguments are
+//! unknown to the optimiser, the link shows that no input reaches a panic.
+
+#![no_std]
+#![no_main]
+
+#[expect(unused, reason = "nothing is printed")]
+mod runtime;
+
+use core::ffi::{CStr, c_int, c_void};
+use core::fmt::{self, Display};
+use core::hint::black_box;
+use core::pin::pin;
+use core::task;
+use core::time::Duration;
+
+use heapless_cuda::image::Image;
+use heapless_cuda::{
+    ipc::*, pitched::*, placement::*, pool::*, tensor_map::*, virtual_memory::*, *,
+};
+
+type Saxpy = TypedKernel<(*mut f32, *const f32, f32, u32)>;
+type Buffer = DeviceMemory<f32>;
+
+fn keep<T>(value: T) {
+    black_box(&value);
+}
+
+fn keep_printable(value: impl Display) {
+    keep::<&dyn Display>(&value);
+}
+
+macro_rules! linked {
+    ($(fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:block)*) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn main() -> c_int {
+            $(
+                #[allow(clippy::too_many_arguments, unused_unsafe)]
+                unsafe fn $name($($argument: $type),*) -> Result<()> {
+                    // SAFETY: the function is never called.
+                    unsafe { $body };
+                    Ok(())
+                }
+                keep($name as *const ());
+            )*
+            0
+        }
+    };
+}
+
+linked! {
+    fn errors(error: Error, failed_load: LoadError, failed_transfer: TransferError<Buffer>) {
+        keep::<[&dyn fmt::Debug; 3]>([&error, &failed_load, &failed_transfer]);
+        keep::<[&dyn Display; 3]>([&error, &failed_load, &failed_transfer]);
+        keep_printable(failed_load.verdict());
+    }
+
+    fn loading(path: &[u8], resolver: fn(&CStr) -> *mut c_void) {
+        keep((Driver::load()?.path(), Driver::load_from(path)?, Driver::load_with(resolver)?));
+        keep_printable(Driver::installed_version()?);
+    }
+
+    fn devices(driver: Driver, index: usize, capability: Capability) {
+        let device = driver.device(index)?;
+        keep((driver.devices()?.last(), device.total_memory()?, device.supports(capability)?));
+        keep::<[&dyn Display; 2]>([&device.name()?, &device.pci_bus_id()?]);
+        keep::<[&dyn Display; 2]>([&device.uuid()?, &device.compute_capability()?]);
+    }
+
+    fn contexts(device: Device, raw: sys::CUcontext) {
+        let (primary, separate) = (Context::new(device)?, Context::separate(device)?);
+        keep((Context::borrow_raw(device.driver(), raw)?, Context::borrow_current(device.driver())?));
+        keep((primary.guard_context()?, primary.free_memory()?, primary.highest_priority()?));
+        primary.enable_peer_access(&separate)?;
+        primary.sync_context()?;
+        separate.release()?;
+    }
+
+    fn images(bytes: &[u8]) {
+        let image = Image::parse(bytes)?;
+        #[cfg(feature = "plant-panic")]
+        keep(bytes[1 << 20]);
+        keep_printable(image);
+        for kernel in image.ptx().iter().flat_map(|ptx| ptx.kernels()) {
+            kernel?.params().for_each(keep);
+        }
+    }
+
+    fn modules(context: &Context, bytes: &[u8], images: &[&[u8]], name: &str, jit: JitOptions) {
+        keep((Module::load_file(context, bytes)?, Module::load_first(context, images)?));
+        let module = Module::load_with(context, bytes, jit)?;
+        keep::<Saxpy>(module.kernel(name)?.typed()?);
+        keep(module.global::<f32>(name)?);
+        module.kernels()?.for_each(keep);
+        module.unload()?;
+    }
+
+    fn libraries(context: &Context, bytes: &[u8], images: &[&[u8]], name: &str) {
+        keep((Library::load_file(context, bytes)?, Library::load_first(context, images)?));
+        let library = Library::load(context, bytes)?;
+        keep((library.kernel(name)?.attributes()?, library.global::<f32>(name)?));
+        library.unload()?;
+    }
+
+    fn kernels(typed: &Saxpy, config: LaunchConfig, n: usize, block: u32) {
+        let kernel = typed.as_kernel();
+        keep((kernel.name()?, kernel.attributes()?, kernel.params()?.last()));
+        keep((kernel.blocks_per_multiprocessor(config)?, kernel.config_for_elements(n)?));
+        keep(LaunchConfig::for_elements_by(n, block).shared_memory(n).cluster(block).cooperative());
+        kernel.allow_shared_memory(n)?;
+    }
+
+    fn launches(stream: &Stream, kernel: &Kernel<'_>, config: LaunchConfig, y: &mut Buffer, bytes: &[u8]) {
+        stream.launch(kernel, config, (&mut *y, 2.0f32, 1u128))?;
+        stream.launch_raw(kernel, config, &(1u8, 2u64))?;
+        let mut parameters = KernelParameters::new();
+        black_box(&mut parameters).push(y).push(1i128).push_bytes(bytes);
+        stream.launch_raw(kernel, config, &parameters)?;
+    }
+
+    fn buffers(stream: &Stream, host: &[f32], start: usize, end: usize) {
+        let context = &stream.get_context();
+        let mut buffer = Buffer::zeroed(stream, end)?;
+        keep((buffer.slice(start..=end)?, buffer.split_at(start)?, buffer.chunks(start)?.last()));
+        buffer.chunks_mut(start)?.for_each(keep);
+        stream.copy(buffer.slice_mut(start..end)?, &PinnedMemory::from_slice(context, host)?)?;
+        stream.copy(&mut ManagedMemory::from_slice(context, host)?, &buffer)?;
+        buffer.free()?;
+    }
+
+    fn external(context: &Context, handle: ExternalHandle, size: usize, offset: usize, len: usize) {
+        let memory = ExternalMemory::import(context, handle, size, ExternalMemoryFlags::empty())?;
+        memory.map::<f32>(offset, len)?.free()?;
+        memory.destroy()?;
+    }
+
+    fn waiting(context: &Context, flags: StreamFlags, priority: Priority, timeout: Duration) {
+        let stream = Stream::with_options(context, flags, priority)?;
+        let (start, end) = (Event::new(context)?, Event::new(context)?);
+        stream.record(&start).and(stream.wait_event(&end))?;
+        stream.synchronize_timeout(timeout).and(end.synchronize_timeout(timeout))?;
+        keep((end.elapsed_since(&start)?, stream.destroy()?));
+    }
+
+    fn scopes(stream: &Stream, saxpy: &Saxpy, config: LaunchConfig, y: &mut Buffer, host: &mut [f32]) {
+        let y = y.as_cell();
+        stream.scope(|scope| {
+            scope.launch(saxpy, config, (y, y, 2.0, 1))?;
+            scope.download(host, y)
+        })?;
+    }
+
+    fn fills(stream: &Stream, narrow: &mut Buffer, wide: &mut DeviceMemory<[u8; 7]>, value: [u8; 7]) {
+        stream.fill(narrow, black_box(0.0)).and(stream.fill(wide, value))?;
+    }
+
+    fn transfers(stream: &Stream, buffers: (PinnedMemory<f32>, Buffer)) {
+        keep(stream.start(buffers, |scope, (host, device)| scope.upload(device, host)).wait()?);
+    }
+
+    fn staging(stream: &Stream, chunk: usize, device: &mut Buffer, host: &mut [f32]) {
+        let mut stager = Stager::with_chunk_size(&stream.get_context(), chunk)?;
+        stager.upload(stream, &mut *device, host).and(stager.download(stream, host, &*device))?;
+        stager.free()?;
+    }
+
+    fn graphs(stream: &Stream, saxpy: &Saxpy, config: LaunchConfig, y: DeviceCell<'_, f32>) {
+        let graph = Graph::capture(&stream.get_context(), |capture| {
+            capture.fill(y, 1.0).and(capture.copy(y, y))?;
+            capture.launch(saxpy, config, (y, y, 2.0, 1))
+        })?;
+        let mut exec = graph.instantiate()?;
+        exec.update(&graph).and(stream.launch_graph(&exec))?;
+    }
+
+    fn replays(stream: &Stream, saxpy: &Saxpy, config: LaunchConfig, y: DeviceCell<'_, f32>, list: &KernelParameters<'_>) {
+        let mut replay = Replay::<8>::new(&stream.get_context());
+        black_box(&mut replay).step(stream, |step| {
+            black_box(&mut *step).launch(saxpy, config, (y, y, 2.0, 1))?;
+            step.launch_raw(saxpy, config, list)?;
+            step.fill(y, 1.0).and(step.copy(y, y))
+        })?;
+        replay.destroy()?;
+    }
+
+    fn pools(stream: &Stream, other: &Stream, event: &mut Event, host: &[f32]) {
+        let pool = MemoryPool::new(&stream.get_context())?;
+        let mut memory = PoolMemory::from_slice(&pool, stream, host)?;
+        memory.move_to(other, event).and(memory.free())?;
+        keep((pool.usage()?, pool.trim_to(host.len())?, pool.destroy()?));
+    }
+
+    fn virtual_memory(context: &Context, capacity: usize, len: usize) {
+        let mut growable = GrowableMemory::<f32>::with_capacity(context, capacity)?;
+        black_box(&mut growable).resize(len).and(growable.grant_access(context.device()))?;
+        let descriptor = ExportableMemory::<f32>::new(context, len)?.export()?;
+        ExportableMemory::<f32>::import(context, &descriptor, capacity)?.free()?;
+    }
+
+    fn sharing(context: &Context, buffer: &Buffer) {
+        let handle = MemoryHandle::from_bytes(black_box(buffer.ipc_handle()?.to_bytes()));
+        IpcMemory::<f32>::open(context, &handle)?.close()?;
+        keep(Event::open_ipc(context, &Event::new_ipc(context)?.1)?);
+    }
+
+    fn rectangles(stream: &Stream, host: &mut [f32], x: usize, y: usize, width: usize, height: usize) {
+        let mut memory = PitchedMemory::<f32>::new(&stream.get_context(), width, height)?;
+        stream.upload_2d(memory.rect_mut(), Rect::with_pitch(&*host, width, height, x)?)?;
+        stream.download_2d(Rect::new(host, x, y), memory.rect().crop(x, y, width, height)?)?;
+    }
+
+    fn placement(stream: &Stream, managed: &ManagedMemory<f32>, advice: Advice, host: &mut [f32]) {
+        managed.advise(host.len().., advice).and(stream.prefetch(managed, black_box(Location::Host)))?;
+        RegisteredMemory::scope(&stream.get_context(), host, |memory| memory.unregister())?;
+    }
+
+    fn linking(context: &Context, inputs: &[link::Input<'_>], jit: JitOptions) {
+        keep(link::module(context, inputs, jit)?);
+        link::with_cubin(context, inputs, jit, |cubin| keep(cubin))?;
+    }
+
+    fn green_contexts(device: Device, reserve: u32) {
+        keep(green::split(device, reserve)?.0.multiprocessors()?);
+    }
+
+    fn notifying(stream: &Stream, callback: fn(Result<()>), task: &mut task::Context<'_>) {
+        stream.add_callback(callback)?;
+        keep(black_box(pin!(stream.completion()?)).poll(task));
+    }
+
+    fn tensor_maps(buffer: &Buffer, shape: &[usize], tile: &[usize], steps: &[usize]) {
+        let tiling = Tiling::new(shape, tile).strides(steps).steps(steps);
+        keep(TensorMap::new::<f32>(buffer, black_box(tiling))?);
+    }
+}
