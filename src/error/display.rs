@@ -12,7 +12,7 @@ impl Display for Error {
         match self.detail {
             Detail::None => {}
             Detail::Sentence(sentence, numbers) => write_sentence(f, sentence, numbers)?,
-            Detail::Image(error) => error.fmt(f)?,
+            Detail::Image(error, print) => print(&error, f)?,
             Detail::Unfit(image, machine) => write_unfit(f, self.code, image, machine)?,
             Detail::Os(error) => error.fmt(f)?,
         }
@@ -39,12 +39,11 @@ impl fmt::Debug for Error {
 
 impl Error {
     fn write_call(&self, f: &mut Formatter<'_>, call: Symbol) -> fmt::Result {
-        let name = call.name();
         if !call.is_loaded() && self.code == sys::CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER {
-            return write!(f, "the driver lacks {name}, which came with CUDA {}", call.since());
+            return write!(f, "the driver lacks {call}, which came with CUDA {}", call.since());
         }
         let code = self.code.name().unwrap_or("an unknown code");
-        write!(f, "{name} failed with {code} ({})", self.code.0)?;
+        write!(f, "{call} failed with {code} ({})", self.code.0)?;
         f.write_str(match self.code {
             sys::CUDA_ERROR_NOT_INITIALIZED => {
                 ": a child made by fork cannot use its parent's CUDA, so exec first"

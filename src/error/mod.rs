@@ -47,7 +47,8 @@ enum Detail {
     /// A sentence whose `{}`s stand for the numbers. Each sentence lives where its error is
     /// raised, so a program carries only those of the code that it uses.
     Sentence(&'static &'static str, [u64; 4]),
-    Image(ImageError),
+    /// With the way to print it, so that only a program that validates images carries their texts.
+    Image(ImageError, fn(&ImageError, &mut fmt::Formatter<'_>) -> fmt::Result),
     Unfit(Summary, Machine),
     Os(OsError),
 }
@@ -107,6 +108,13 @@ impl Error {
         Self { detail: Detail::Os(error), ..Self::new(ErrorKind::Io) }
     }
 
+    /// See [`error!`]. Out of line, so that each place that raises an error is only a call.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn said(kind: ErrorKind, sentence: &'static &'static str, values: &[u64]) -> Self {
+        Self::new(kind).saying(kind, sentence, values)
+    }
+
     /// Gives the error a kind and a sentence, and keeps its call and code. See [`explain!`].
     #[cold]
     pub(crate) fn saying(
@@ -150,7 +158,7 @@ impl Error {
 
 impl From<ImageError> for Error {
     fn from(error: ImageError) -> Self {
-        Self { detail: Detail::Image(error), ..Self::new(ErrorKind::BadImage) }
+        Self { detail: Detail::Image(error, fmt::Display::fmt), ..Self::new(ErrorKind::BadImage) }
     }
 }
 
@@ -177,10 +185,8 @@ macro_rules! explain {
 
 /// Makes an error that did not come from the driver: `error!(Kind, "{} of {}", a, b)`.
 macro_rules! error {
-    ($kind:ident, $($sentence:tt)*) => {
-        $crate::error::explain!(
-            $crate::error::Error::new($crate::error::ErrorKind::$kind), $kind, $($sentence)*
-        )
+    ($kind:ident, $sentence:literal $(, $number:expr)* $(,)?) => {
+        $crate::error::Error::said($crate::error::ErrorKind::$kind, &$sentence, &[$($number as u64),*])
     };
 }
 
