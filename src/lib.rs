@@ -111,6 +111,7 @@ pub use sys::{CUresult, cudaFuncAttributes};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::args::declared_as;
+    pub use crate::module::{Embedded, with_nul};
     pub use crate::repr::zeroed;
 }
 

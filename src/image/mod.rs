@@ -79,6 +79,14 @@ impl<'a> Image<'a> {
         Ok(Self { bytes, summary })
     }
 
+    /// PTX that is known to be whole, if it can go to the driver as it is.
+    pub(crate) const fn from_clean_ptx(bytes: &'a [u8]) -> Option<Self> {
+        match Ptx::new(bytes) {
+            Ok(text) if ptx::is_clean(bytes) => Some(Self { bytes, summary: text.summary() }),
+            _ => None,
+        }
+    }
+
     /// The image's format.
     pub const fn kind(&self) -> ImageKind {
         self.summary.kind()

@@ -116,6 +116,10 @@ impl Summary {
         Self { kind, ptx: None, code: ArchList::EMPTY, has_older_code: false }
     }
 
+    pub(super) const fn ptx(version: PtxVersion, target: Arch) -> Self {
+        Self { ptx: Some((target, version)), ..Self::empty(ImageKind::Ptx) }
+    }
+
     pub(super) fn cubin(arch: Arch) -> Self {
         let mut summary = Self::empty(ImageKind::Cubin);
         summary.add_code(arch);

@@ -1,12 +1,15 @@
 //! What a launch needs to know about a kernel, and the checks that it makes.
 
+use core::ffi::CStr;
 use core::fmt;
 
 use super::params::Params;
 use crate::args::{MAX_ARGS, Signature, short_size};
 use crate::context::Context;
-use crate::error::{Error, Result, Subject, error};
+use crate::error::{Error, Noun, Result, Subject, error};
 use crate::image::PtxKernel;
+use crate::image::check::Declared;
+use crate::module::with_c_name;
 use crate::sys::{CUcontext, CUfunction};
 
 pub(crate) mod sealed {
@@ -49,18 +52,9 @@ impl Entry {
         subject: Subject,
         text: Option<PtxKernel<'_>>,
     ) -> Result<Self> {
-        // SAFETY: only the lifetime changes, and the caller keeps the text alive.
-        let text = unsafe {
-            core::mem::transmute::<Option<PtxKernel<'_>>, Option<PtxKernel<'static>>>(text)
-        };
-        let mut entry = Self {
-            function,
-            context: context.as_raw(),
-            subject,
-            text,
-            count: None,
-            sizes: [0; MAX_ARGS],
-        };
+        let mut entry = Self::unchecked(context, function, subject);
+        // SAFETY: the caller keeps the text alive.
+        unsafe { entry.set_text(text) };
         // SAFETY: the caller keeps the function loaded.
         if let Some(params) = unsafe { Params::new(context, function, text) }? {
             let mut count = 0usize;
@@ -74,6 +68,40 @@ impl Entry {
             entry.count = Some(count);
         }
         Ok(entry)
+    }
+
+    /// Looks a kernel up with `find`, and takes its parameters from a declaration that is known to
+    /// be right. The caller keeps the function loaded.
+    pub(super) fn declared(
+        context: &Context,
+        name: &str,
+        declared: Option<&[Declared]>,
+        find: &dyn Fn(&CStr) -> Result<CUfunction>,
+    ) -> Result<Self> {
+        let subject = Subject::new(Noun::Kernel, name.as_bytes());
+        let function = with_c_name(context, name, |name| context.run(|| find(name)))
+            .map_err(|error| error.about(subject))?;
+        let mut entry = Self::unchecked(context, function, subject);
+        entry.count = declared.map(<[_]>::len);
+        for (size, param) in entry.sizes.iter_mut().zip(declared.unwrap_or_default()) {
+            *size = short_size(param.size);
+        }
+        Ok(entry)
+    }
+
+    fn unchecked(context: &Context, function: CUfunction, subject: Subject) -> Self {
+        let context = context.as_raw();
+        Self { function, context, subject, text: None, count: None, sizes: [0; MAX_ARGS] }
+    }
+
+    /// # Safety
+    ///
+    /// `text` outlives the entry and its copies.
+    pub(super) unsafe fn set_text(&mut self, text: Option<PtxKernel<'_>>) {
+        // SAFETY: only the lifetime changes, and the caller keeps the text alive.
+        self.text = unsafe {
+            core::mem::transmute::<Option<PtxKernel<'_>>, Option<PtxKernel<'static>>>(text)
+        };
     }
 
     /// Checks one launch in `context`. The sizes of a tuple that fits a declared signature `S` were

@@ -1,5 +1,6 @@
 //! Kernels whose signature is checked once, and by the compiler afterwards.
 
+use core::ffi::CStr;
 use core::fmt;
 use core::marker::PhantomData;
 
@@ -8,6 +9,7 @@ use crate::args::{MAX_ARGS, Signature, short_size};
 use crate::context::{Context, Contexted};
 use crate::error::Result;
 use crate::module::Code;
+use crate::sys::CUfunction;
 
 /// A kernel with a declared [`Signature`], which keeps its own code loaded.
 ///
@@ -21,6 +23,8 @@ pub struct TypedKernel<S> {
     entry: Entry,
     code: Code,
     context: Context,
+    /// The name of a kernel whose entry was made without reading its declaration.
+    unread: Option<&'static str>,
     signature: PhantomData<fn() -> S>,
 }
 
@@ -53,6 +57,25 @@ impl<H: KernelHandle> Kernel<'_, H> {
             entry: self.entry,
             code: self.code.clone(),
             context: self.context.clone(),
+            unread: None,
+            signature: PhantomData,
+        })
+    }
+}
+
+impl<S: Signature> TypedKernel<S> {
+    /// A kernel that the compiler has checked against `S`. `find` returns its function in `code`.
+    pub(crate) fn declared(
+        code: &Code,
+        context: &Context,
+        name: &'static str,
+        find: &dyn Fn(&CStr) -> Result<CUfunction>,
+    ) -> Result<Self> {
+        Ok(Self {
+            entry: Entry::declared(context, name, S::DECLARED, find)?,
+            code: code.clone(),
+            context: context.clone(),
+            unread: Some(name),
             signature: PhantomData,
         })
     }
@@ -61,9 +84,14 @@ impl<H: KernelHandle> Kernel<'_, H> {
 impl<S> TypedKernel<S> {
     /// The same kernel without its signature, for its name, attributes and occupancy.
     pub fn as_kernel(&self) -> Kernel<'_> {
+        let mut entry = self.entry;
+        if let Some(name) = self.unread {
+            // SAFETY: the text is that of the code which the kernel borrows.
+            unsafe { entry.set_text(self.code.ptx().and_then(|ptx| ptx.find(name))) };
+        }
         Kernel {
-            raw: self.entry.function,
-            entry: self.entry,
+            raw: entry.function,
+            entry,
             code: &self.code,
             context: &self.context,
             thread: PhantomData,

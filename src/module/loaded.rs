@@ -26,6 +26,8 @@ pub struct Loaded {
     summary: Summary,
     /// The PTX, kept only for a driver that cannot list a kernel's parameters itself.
     text: Option<PinnedMemory<u8>>,
+    /// The same, for PTX that needs no copy because it is part of the program.
+    embedded_text: Option<&'static [u8]>,
 }
 
 impl Loaded {
@@ -37,9 +39,19 @@ impl Loaded {
     ) -> Result<Code> {
         let image = Image::parse(bytes)?;
         let handle = with_clean_image(context, image, |clean| load(image, clean))?;
-        let keep_text = image.ptx().is_some() && !Symbol::cuFuncGetParamInfo.is_loaded();
+        let keep_text = image.ptx().is_some() && needs_text();
         let text = keep_text.then(|| PinnedMemory::from_slice(context, bytes)).transpose()?;
-        LOADED.insert(Self { handle, summary: image.summary(), text }).ok_or_else(|| {
+        Self { handle, summary: image.summary(), text, embedded_text: None }.share()
+    }
+
+    /// Takes the module that the driver made of `image`, which is PTX.
+    pub(super) fn embedded(handle: Handle, image: Image<'static>) -> Result<Code> {
+        let embedded_text = needs_text().then_some(image.bytes());
+        Self { handle, summary: image.summary(), text: None, embedded_text }.share()
+    }
+
+    fn share(self) -> Result<Code> {
+        LOADED.insert(self).ok_or_else(|| {
             error!(Capacity, "all {} slots for modules and libraries are in use", CAPACITY)
         })
     }
@@ -65,8 +77,12 @@ impl Loaded {
 
     /// The kept PTX. Its bytes neither move nor change while the code is loaded.
     pub(crate) fn ptx(&self) -> Option<Ptx<'_>> {
-        Ptx::new(self.text.as_ref()?).ok()
+        Ptx::new(self.text.as_deref().or(self.embedded_text)?).ok()
     }
+}
+
+fn needs_text() -> bool {
+    !Symbol::cuFuncGetParamInfo.is_loaded()
 }
 
 impl fmt::Debug for Code {

@@ -53,9 +53,13 @@ macro_rules! ptx_module {
 
             /// Loads the embedded PTX into `context`, and looks up each kernel.
             $vis fn load(context: &$crate::Context) -> $crate::Result<Self> {
-                let module = $crate::Module::load(context, Self::PTX)?;
+                #[allow(long_running_const_eval)]
+                const EMBEDDED: $crate::__private::Embedded = $crate::__private::Embedded::new(
+                    &$crate::__private::with_nul::<{ $name::PTX.len() + 1 }>($name::PTX),
+                );
+                let module = EMBEDDED.load(context)?;
                 ::core::result::Result::Ok(Self {
-                    $($kernel: module.kernel($crate::ptx_module!(@name $kernel $($symbol)?))?.typed()?,)*
+                    $($kernel: $crate::__private::Embedded::kernel(&module, $crate::ptx_module!(@name $kernel $($symbol)?))?,)*
                     __module: module,
                 })
             }

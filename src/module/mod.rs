@@ -1,5 +1,6 @@
 //! Loading code: modules, libraries, and what they share.
 
+mod embedded;
 mod jit;
 mod library;
 mod listing;
@@ -10,6 +11,7 @@ mod scratch;
 use core::ffi::{CStr, c_void};
 use core::ptr;
 
+pub use embedded::{Embedded, with_nul};
 pub use jit::{JitOptions, Optimization};
 pub(crate) use jit::{Log, RawOptions};
 pub use library::Library;
@@ -22,7 +24,7 @@ use crate::image::Image;
 use crate::kernel::Kernel;
 use crate::memory::{DeviceCell, note_free};
 use crate::repr::DeviceRepr;
-use crate::sys::CUmodule;
+use crate::sys::{CUfunction, CUmodule};
 
 /// Code loaded into one context, from PTX, a cubin or a fatbin.
 ///
@@ -102,12 +104,14 @@ impl Module {
     #[doc(alias = "cuModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
         let context = self.0.context();
-        Kernel::look_up(&self.0, context, name, |name| {
-            let mut function = ptr::null_mut();
-            // SAFETY: the module is loaded, the name ends in NUL, and the driver writes one handle.
-            unsafe { call!(cuModuleGetFunction(&mut function, self.as_raw(), name.as_ptr())) }?;
-            Ok((function, function))
-        })
+        Kernel::look_up(&self.0, context, name, |name| self.function(name).map(|raw| (raw, raw)))
+    }
+
+    fn function(&self, name: &CStr) -> Result<CUfunction> {
+        let mut function = ptr::null_mut();
+        // SAFETY: the module is loaded, the name ends in NUL, and the driver writes one handle.
+        unsafe { call!(cuModuleGetFunction(&mut function, self.as_raw(), name.as_ptr())) }?;
+        Ok(function)
     }
 
     /// A `__device__` or `__constant__` variable, as elements of `T`.

@@ -27,8 +27,15 @@ fn upsets_driver(byte: u8) -> bool {
 }
 
 /// Whether valid PTX can go to the driver as it is.
-pub(in crate::image) fn is_clean(bytes: &[u8]) -> bool {
-    bytes.last() == Some(&0) && !bytes.iter().any(|&byte| upsets_driver(byte) || byte == b'\r')
+pub(in crate::image) const fn is_clean(mut bytes: &[u8]) -> bool {
+    // ASCII other than CR and `CTRL_Z`, as a pattern because calls are slow at compile time.
+    while let [0..=0x0c | 0x0e..=0x19 | 0x1b..=0x7f, rest @ ..] = bytes {
+        if let [0] = bytes {
+            return true;
+        }
+        bytes = rest;
+    }
+    false
 }
 
 /// Cleans valid PTX that fills all of `buffer` but its last byte, and ends it with a NUL.

@@ -35,7 +35,7 @@ pub(super) use scan::Scanner;
 use super::error::{Cause, ImageError};
 use super::foreign::{self, Foreign};
 use super::summary::{Arch, Suffix};
-use super::{ImageKind, PtxVersion, Summary};
+use super::{PtxVersion, Summary};
 
 /// PTX text, from which kernels and their parameters can be read, also in a `const`.
 ///
@@ -106,9 +106,11 @@ impl<'a> Ptx<'a> {
     pub(super) fn validate(&self) -> Result<Summary, ImageError> {
         let mut scanner = self.scan();
         while scanner.next_entry()?.is_some() {}
-        let mut summary = Summary::empty(ImageKind::Ptx);
-        summary.add_ptx(self.version, self.target);
-        Ok(summary)
+        Ok(self.summary())
+    }
+
+    pub(super) const fn summary(&self) -> Summary {
+        Summary::ptx(self.version, self.target)
     }
 }
 

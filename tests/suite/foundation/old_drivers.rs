@@ -10,6 +10,7 @@ use crate::harness::kernels::*;
 cases! {
     cuda_11_8_checks_ptx_from_its_text_and_has_no_libraries: both, isolated;
     cuda_12_0_checks_a_librarys_ptx_from_its_text: both, isolated;
+    cuda_11_8_describes_the_kernels_of_embedded_ptx: both, isolated;
     cuda_12_4_checks_a_cubin_too: both, isolated;
     an_old_driver_says_which_ptx_it_reads: fake;
 }
@@ -83,6 +84,19 @@ fn cuda_12_0_checks_a_librarys_ptx_from_its_text() -> Result<()> {
     assert_checked(&rig, |name| library.kernel(name))?;
     let library = Library::load(&rig.context, BASIC_CUBIN)?;
     assert_unchecked(&rig, library.kernel("saxpy")?, Symbol::cuKernelGetName)
+}
+
+fn cuda_11_8_describes_the_kernels_of_embedded_ptx() -> Result<()> {
+    ptx_module! {
+        struct Kernels = "../../kernels/basic.ptx";
+        fn saxpy(y: *mut f32, x: *const f32, a: f32, n: u32);
+    }
+    let rig = posing_as(11080)?;
+    let kernels = Kernels::load(&rig.context)?;
+    assert_checked(&rig, |name| match name {
+        "saxpy" => Ok(kernels.saxpy.as_kernel()),
+        undeclared => kernels.module().kernel(undeclared),
+    })
 }
 
 fn cuda_12_4_checks_a_cubin_too() -> Result<()> {
