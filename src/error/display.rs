@@ -23,7 +23,9 @@ impl Display for Error {
             self.write_call(f, call)?;
         }
         match self.held {
-            Some(text) if self.call.is_some() => write!(f, "\n{text}"),
+            Some(text) if self.call.is_some() || !matches!(self.detail, Detail::None) => {
+                write!(f, "\n{text}")
+            }
             Some(text) => text.fmt(f),
             None => Ok(()),
         }

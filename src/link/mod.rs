@@ -88,7 +88,12 @@ pub fn with_cubin<R>(
             let subject = Subject::new(Noun::File, input.name.as_bytes());
             add(&linker, input).map_err(|error| error.about(subject))?;
         }
-        let value = use_cubin(complete(&linker)?);
+        let cubin = complete(&linker)?;
+        // With a symbol undefined, the driver sometimes reports success, and gives a cubin that loads.
+        if options.has_logged_error() {
+            return Err(error!(BadImage, "the images do not link"));
+        }
+        let value = use_cubin(cubin);
         linker.release().map(|()| value)
     });
     linked.map_err(|error| log.attach_to(error))

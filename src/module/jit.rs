@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 use core::marker::PhantomData;
-use core::ptr;
+use core::ptr::{self, NonNull};
 
 use crate::error::{Error, HELD_CAPACITY};
 use crate::sys::{self, CUjit_option};
@@ -66,9 +66,10 @@ impl JitOptions {
 
     /// The driver's form of these options, which also send its errors to `log`.
     pub(crate) fn lower(self, log: &mut Log) -> RawOptions<'_> {
+        let log = NonNull::from(log);
         let number = |value: u32| ptr::without_provenance_mut(value as usize);
         let options = [
-            (sys::CU_JIT_ERROR_LOG_BUFFER, Some(log.0.as_mut_ptr().cast())),
+            (sys::CU_JIT_ERROR_LOG_BUFFER, Some(log.as_ptr().cast())),
             (sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, Some(number(LOG_BYTES as u32))),
             (sys::CU_JIT_OPTIMIZATION_LEVEL, self.optimization.map(|level| number(level as u32))),
             (sys::CU_JIT_MAX_REGISTERS, self.max_registers.map(number)),
@@ -78,7 +79,8 @@ impl JitOptions {
         let mut raw = RawOptions {
             keys: heapless::Vec::new(),
             values: heapless::Vec::new(),
-            log: PhantomData,
+            log,
+            borrow: PhantomData,
         };
         for (key, value) in options {
             if let Some(value) = value {
@@ -93,7 +95,8 @@ impl JitOptions {
 pub(crate) struct RawOptions<'log> {
     keys: heapless::Vec<CUjit_option, 6>,
     values: heapless::Vec<*mut c_void, 6>,
-    log: PhantomData<&'log mut Log>,
+    log: NonNull<Log>,
+    borrow: PhantomData<&'log mut Log>,
 }
 
 impl RawOptions<'_> {
@@ -101,12 +104,21 @@ impl RawOptions<'_> {
     pub(crate) fn as_raw(&mut self) -> (u32, *mut CUjit_option, *mut *mut c_void) {
         (self.keys.len() as u32, self.keys.as_mut_ptr(), self.values.as_mut_ptr())
     }
+
+    /// Whether a line of the log so far reports an error. No call that was given the options is
+    /// under way.
+    pub(crate) fn has_logged_error(&self) -> bool {
+        // SAFETY: the log is borrowed, and the driver writes it only during a call.
+        let log = unsafe { self.log.as_ref() };
+        log.0.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"error"))
+    }
 }
 
 /// More than an error keeps, so that a log which is cut shows as cut.
 const LOG_BYTES: usize = HELD_CAPACITY + 64;
 
 /// Room for the JIT's errors.
+#[repr(transparent)]
 pub(crate) struct Log([u8; LOG_BYTES]);
 
 impl Log {

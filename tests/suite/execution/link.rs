@@ -76,7 +76,7 @@ fn an_undefined_symbol_is_named_in_the_log() -> Result<()> {
     let (context, stream) = start()?;
     let alone = link::module(&context, &inputs(CALLEE)[..1], JitOptions::new());
     let error = assert_refused(alone, BadImage, "triple").to_string();
-    assert!(error.to_lowercase().contains("undefined"), "{error}");
+    assert!(error.contains("\nerror") && error.to_lowercase().contains("undefined"), "{error}");
     assert_runs(&stream, &link::module(&context, &inputs(CALLEE), JitOptions::new())?)
 }
 

@@ -118,8 +118,10 @@ exports!(
         size: *mut usize,
     ) -> Outcome {
         let linker = s.linkers.find_mut(linker)?;
+        // The real driver gives 300, 999 or success for this, depending on what it did before.
         if let Some(log) = linker.undefined() {
-            return linker.refuse(Refusal { code: CUDA_ERROR_UNKNOWN, log });
+            linker.log += &log;
+            linker.write_log()?;
         }
         if linker.inputs.iter().filter(|input| input.has_kernels).count() > 1 {
             violation!("the fake links only one input that holds kernels");
