@@ -1,25 +1,44 @@
 //! Where a buffer lives, and whether work on a given stream may use it.
 
-use super::Context;
+use core::ptr::with_exposed_provenance_mut;
+
+use super::{Context, Entered};
 use crate::error::{Result, call, explain};
 use crate::sys::{self, CUcontext, CUdeviceptr, CUstream};
 
 /// The one stream on which stream-ordered memory may be used, or none for other memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Home(usize);
+pub(crate) struct Home {
+    stream: usize,
+    /// Every context's default stream has the same handle. Null if there is no home.
+    context: usize,
+}
 
 impl Home {
-    /// Null is taken: it is the default stream.
-    pub(crate) const ANY: Self = Self(usize::MAX);
+    pub(crate) const ANY: Self = Self { stream: 0, context: 0 };
 
     #[inline(always)]
-    pub(crate) fn on(stream: CUstream) -> Self {
-        Self(stream.expose_provenance())
+    pub(crate) fn on(context: &Context, stream: CUstream) -> Self {
+        Self { stream: stream.expose_provenance(), context: context.as_raw().expose_provenance() }
     }
 
     #[inline(always)]
-    pub(crate) fn stream(self) -> Option<CUstream> {
-        (self != Self::ANY).then(|| core::ptr::with_exposed_provenance_mut(self.0))
+    pub(crate) fn is_any(self) -> bool {
+        self.context == 0
+    }
+
+    /// Waits for the stream.
+    ///
+    /// # Safety
+    ///
+    /// There is a stream, and it and its context are alive.
+    #[cold]
+    pub(crate) unsafe fn synchronize(self) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            Entered::new(with_exposed_provenance_mut(self.context))
+                .run(|| call!(cuStreamSynchronize(with_exposed_provenance_mut(self.stream))))
+        }
     }
 }
 

@@ -134,7 +134,7 @@ impl<T: DeviceRepr> PoolMemory<T> {
     #[inline(always)]
     fn own_region(&self) -> Region<'_, T> {
         let mut region = Region::new(&self.context, self.address, self.len);
-        region.home = Home::on(self.home.as_raw());
+        region.home = Home::on(self.home.context(), self.home.as_raw());
         region
     }
 }

@@ -7,7 +7,7 @@ use crate::context::{Context, Home, Place};
 use crate::error::{Error, ErrorKind, Result, call, error};
 use crate::memory::Region;
 use crate::repr::DeviceRepr;
-use crate::sys::{CUDA_MEMSET_NODE_PARAMS, CUstream};
+use crate::sys::CUDA_MEMSET_NODE_PARAMS;
 
 /// A stream that takes work.
 #[derive(Clone, Copy)]
@@ -41,20 +41,18 @@ impl<'a> Queue<'a> {
     /// order, so no other stream may use it.
     #[inline(always)]
     fn admit_order(self, home: Home) -> Result<()> {
-        match home.stream() {
-            None => Ok(()),
-            Some(home) if self.captured => self.await_allocation(home),
-            Some(home) if home == self.stream.raw => Ok(()),
-            Some(_) => Err(wrong_stream()),
+        if home.is_any() {
+            Ok(())
+        } else if self.captured {
+            // A graph borrows its buffers, so they cannot be released under it. What is left is to
+            // see that they have been allocated.
+            // SAFETY: the borrowed buffer keeps its home stream alive, and that its context.
+            unsafe { home.synchronize() }
+        } else if home == Home::on(self.context(), self.stream.raw) {
+            Ok(())
+        } else {
+            Err(wrong_stream())
         }
-    }
-
-    /// A graph borrows its buffers, so they cannot be released under it. What is left is to see
-    /// that they have been allocated.
-    #[cold]
-    fn await_allocation(self, home: CUstream) -> Result<()> {
-        // SAFETY: the borrowed buffer keeps its home stream alive.
-        self.context().run(|| unsafe { call!(cuStreamSynchronize(home)) })
     }
 
     /// Checks a copy between two buffers. The driver copies between any two contexts, so it is

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use heapless_cuda::pool::{MemoryPool, PoolMemory};
 use heapless_cuda::sys;
 use heapless_cuda::{
-    Contexted, ErrorKind, Event, EventFlags, Priority, Result, Stream, StreamFlags,
+    Context, Contexted, ErrorKind, Event, EventFlags, Graph, Priority, Result, Stream, StreamFlags,
 };
 
 use super::rig::{MS, Rig, one, refused};
@@ -19,6 +20,7 @@ cases! {
     events_time_the_work_between_them: both;
     timing_says_what_is_wrong_with_its_events: both, invalid;
     a_borrowed_stream_is_used_and_never_destroyed: both;
+    each_contexts_default_stream_is_a_home_of_its_own: fake;
     events_cross_devices_only_to_be_waited_for: fake;
 }
 
@@ -161,6 +163,20 @@ fn a_borrowed_stream_is_used_and_never_destroyed() -> Result<()> {
         ok(sys::cuEventSynchronize(event.as_raw()));
     }
     Ok(())
+}
+
+fn each_contexts_default_stream_is_a_home_of_its_own() -> Result<()> {
+    let rig = Rig::new()?;
+    let second = Context::separate(rig.context.device())?;
+    // SAFETY: a default stream lives as long as its context, and neither is captured.
+    let [home, other] = [&rig.context, &second]
+        .map(|context| unsafe { Stream::borrow_raw(context, std::ptr::null_mut()) });
+    let mut buffer = PoolMemory::<u32>::zeroed(&MemoryPool::new(&rig.context)?, &home, 1)?;
+    refused(other.fill(&mut buffer, 1), ErrorKind::WrongStream, "another stream's order");
+
+    Graph::capture(&second, |capture| capture.fill(&mut buffer, 1))?.destroy()?;
+    assert!(home.is_done()?, "the graph could run before the allocation");
+    buffer.free().and(home.synchronize())
 }
 
 fn events_cross_devices_only_to_be_waited_for() -> Result<()> {
