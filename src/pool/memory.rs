@@ -81,7 +81,7 @@ impl<T: DeviceRepr> PoolMemory<T> {
     pub fn zeroed(pool: &MemoryPool, stream: &Stream, len: usize) -> Result<Self> {
         let memory = Self::new(pool, stream, len)?;
         // As bytes, since an element may be larger than the stack.
-        let bytes = Region::new(&memory.context, memory.address, memory.own_region().bytes());
+        let bytes = memory.own_region().as_bytes();
         // SAFETY: the host cannot touch the elements, and their release is ordered after the fill.
         unsafe { stream.queue().fill(bytes, 0u8) }?;
         Ok(memory)
