@@ -4,6 +4,7 @@ mod enter;
 mod guard;
 mod owned;
 mod place;
+pub(crate) mod share;
 
 use core::ffi::c_void;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};

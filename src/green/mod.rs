@@ -28,9 +28,10 @@
 use core::ffi::c_void;
 use core::ptr;
 
+use crate::context::share::count;
 use crate::context::{Context, Origin};
 use crate::device::{Capability, Device};
-use crate::error::{ErrorKind, Result, call, error};
+use crate::error::{Result, call, error};
 use crate::sys::{self, CUdevResource};
 
 /// Splits a device's multiprocessors between two contexts: the first has at least `reserve` of
@@ -41,8 +42,8 @@ use crate::sys::{self, CUdevResource};
 ///
 /// # Errors
 ///
-/// - [`Unsupported`](ErrorKind::Unsupported) on a driver older than CUDA 12.4.
-/// - [`InvalidInput`](ErrorKind::InvalidInput) if either share would be empty.
+/// - [`Unsupported`](crate::ErrorKind::Unsupported) on a driver older than CUDA 12.4.
+/// - [`InvalidInput`](crate::ErrorKind::InvalidInput) if either share would be empty.
 ///
 /// # Safety
 ///
@@ -94,15 +95,6 @@ pub unsafe fn split(device: Device, reserve: u32) -> Result<(Context, Context)> 
     })
 }
 
-/// The multiprocessors in a resource. One that the driver left empty is of another type.
-fn count(resource: &CUdevResource) -> u32 {
-    match resource.r#type {
-        // SAFETY: the union starts as zeros, and the type says that it describes multiprocessors.
-        sys::CU_DEV_RESOURCE_TYPE_SM => unsafe { resource.anon.sm.smCount },
-        _ => 0,
-    }
-}
-
 fn create(device: Device, mut share: CUdevResource) -> Result<Context> {
     unsafe fn destroy(green: *mut c_void) -> Result<()> {
         // SAFETY: the caller owns this green context, and nothing uses it any more.
@@ -125,22 +117,4 @@ fn create(device: Device, mut share: CUdevResource) -> Result<Context> {
     }
     // SAFETY: `raw` lives as long as the green context, which nothing else owns.
     unsafe { Context::adopt(raw, device, Origin::Created(green.cast(), destroy)) }
-}
-
-impl Context {
-    /// How many multiprocessors this context's kernels run on: its share if it is
-    /// [green](crate::green), and else all of the device's.
-    #[doc(alias = "cuCtxGetDevResource")]
-    pub fn multiprocessors(&self) -> Result<u32> {
-        let (mut resource, kind) = (CUdevResource::default(), sys::CU_DEV_RESOURCE_TYPE_SM);
-        // SAFETY: the context is alive, and the driver writes one resource.
-        let ask = || unsafe { call!(cuCtxGetDevResource(self.as_raw(), &mut resource, kind)) };
-        match self.run(ask) {
-            // Where there are no green contexts, this is not one.
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                self.device().limit(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-            }
-            asked => asked.map(|()| count(&resource)),
-        }
-    }
 }
