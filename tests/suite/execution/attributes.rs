@@ -6,7 +6,7 @@ use heapless_cuda::{
     Result, Step, Stream,
 };
 
-use super::{Hopper, assert_refused, fail_each_call, read, start, start_with};
+use super::{Hopper, fail_each_call_or_drop, read, refused, start, start_with};
 use crate::harness::kernels::BASIC_PTX;
 use crate::harness::{fake, pose_as};
 
@@ -232,8 +232,7 @@ fn limits_are_named(submit: Submit) -> Result<()> {
         (LaunchConfig::new((4, 3), 32).cluster((2, 2)), "of 3 does not divide into clusters of 2"),
         (LaunchConfig::new(16, 32).cluster(16), "the cluster has 16 blocks, but the limit is 8"),
     ] {
-        let error =
-            assert_refused(submit(&stream, &nothing, config), ErrorKind::LaunchLimit, words);
+        let error = refused(submit(&stream, &nothing, config), ErrorKind::LaunchLimit, words);
         assert!(error.to_string().starts_with("kernel `nothing`"), "{error}");
     }
     submit(&stream, &nothing, LaunchConfig::new(8, 32).cluster(4))
@@ -264,7 +263,7 @@ fn a_device_that_lacks_an_attribute_names_it() -> Result<()> {
         (replayed, config.cooperative(), "lacks cooperative launch"),
         (plainly, config.overlap_previous(), "lacks programmatic dependent launch"),
     ] {
-        assert_refused(submit(&stream, &nothing, config), ErrorKind::Unsupported, words);
+        refused(submit(&stream, &nothing, config), ErrorKind::Unsupported, words);
     }
     Ok(())
 }
@@ -276,8 +275,8 @@ fn overlap_in_a_replay_names_the_call_that_an_old_driver_lacks() -> Result<()> {
     let nothing = module.kernel("nothing")?;
     plainly(&stream, &nothing, config.cluster(2).overlap_previous())?;
     replayed(&stream, &nothing, config.cluster(2))?;
-    let refused = replayed(&stream, &nothing, config.overlap_previous());
-    assert_refused(refused, ErrorKind::Unsupported, "lacks cuGraphAddDependencies_v2");
+    let outcome = replayed(&stream, &nothing, config.overlap_previous());
+    refused(outcome, ErrorKind::Unsupported, "lacks cuGraphAddDependencies_v2");
     Ok(())
 }
 
@@ -287,7 +286,7 @@ fn any_failed_call_of_a_launch_with_attributes_is_named_and_leaks_nothing() -> R
     let nothing = module.kernel("nothing")?;
     let config = LaunchConfig::new(2, 1).cluster(2).overlap_previous().priority(Priority::HIGHEST);
     for submit in [plainly, replayed] {
-        fail_each_call(|| submit(&stream, &nothing, config));
+        fail_each_call_or_drop(|| submit(&stream, &nothing, config));
     }
     stream.synchronize()
 }

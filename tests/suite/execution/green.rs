@@ -8,7 +8,7 @@ use heapless_cuda::{
     Capability, Context, DeviceMemory, Event, LaunchConfig, Module, Replay, Result, Stream, green,
 };
 
-use super::{Hopper, assert_refused, fail_each_call, read, start, start_with};
+use super::{Hopper, fail_each_call_or_drop, read, refused, start, start_with};
 use crate::harness::kernels::BASIC_PTX;
 use crate::harness::{driver, fake, pose_as, raw};
 
@@ -88,7 +88,7 @@ fn the_shares_and_the_primary_context_use_each_others_buffers() -> Result<()> {
     }
     // SAFETY: nothing is launched.
     let foreign = unsafe { Stream::new(&rest)?.launch(&modules[0].kernel("nothing")?, one, ()) };
-    assert_refused(foreign, WrongContext, "another context");
+    refused(foreign, WrongContext, "another context");
     Ok(())
 }
 
@@ -106,28 +106,28 @@ fn a_split_that_leaves_a_share_empty_is_refused() -> Result<()> {
     let all = start_with(&[Capability::GreenContexts])?.0.multiprocessors()?;
     for reserve in [0, all, u32::MAX] {
         let words = format!("reserving {reserve} of the device's {all} multiprocessors");
-        assert_refused(split(reserve), InvalidInput, &words);
+        refused(split(reserve), InvalidInput, &words);
     }
     Ok(())
 }
 
 fn a_reserve_that_rounds_up_to_everything_is_refused() {
     // The share rounds up past the whole, and then to exactly the whole.
-    assert_refused(split(131), InvalidInput, "leaves one share empty");
+    refused(split(131), InvalidInput, "leaves one share empty");
     fake::set_attribute(0, sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16);
-    assert_refused(split(9), InvalidInput, "leaves one share empty");
+    refused(split(9), InvalidInput, "leaves one share empty");
 }
 
 fn a_driver_without_green_contexts_says_so() -> Result<()> {
     pose_as(Version::from_raw(12030));
-    assert_refused(split(8), Unsupported, "lacks cuGreenCtxCreate, which came with CUDA 12.4");
+    refused(split(8), Unsupported, "lacks cuGreenCtxCreate, which came with CUDA 12.4");
     assert_eq!(start()?.0.multiprocessors()?, 132);
     Ok(())
 }
 
 fn any_failed_call_of_a_split_is_named_and_leaks_nothing() {
     let device = driver().device(0).unwrap();
-    fail_each_call(|| {
+    fail_each_call_or_drop(|| {
         // SAFETY: the shares stay on this thread.
         let (reserved, rest) = unsafe { green::split(device, 8) }?;
         rest.multiprocessors()?;

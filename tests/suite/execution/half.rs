@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use heapless_cuda::image::check::assert_declared;
 use heapless_cuda::{__private::declared_as, DeviceMemory, ErrorKind, LaunchConfig, Result};
 
-use super::{assert_refused, read, start};
+use super::{read, refused, start};
 
 cases! {
     halves_reach_a_kernel_as_elements_and_arguments: both;
@@ -31,7 +31,7 @@ fn halves_reach_a_kernel_as_elements_and_arguments() -> Result<()> {
     // SAFETY: nothing is launched.
     let wide =
         unsafe { stream.launch(&kernel.as_kernel(), config, (&mut out, &x, &y, 1.5f32, b, 3u32)) };
-    assert_refused(wide, ErrorKind::ArgumentMismatch, "4 of 6 is 4 bytes, but the kernel takes 2");
+    refused(wide, ErrorKind::ArgumentMismatch, "4 of 6 is 4 bytes, but the kernel takes 2");
     Ok(())
 }
 

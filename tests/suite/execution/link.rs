@@ -6,7 +6,7 @@ use heapless_cuda::link::{self, Input};
 use heapless_cuda::sys::Version;
 use heapless_cuda::{DeviceMemory, JitOptions, LaunchConfig, Module, Optimization, Result, Stream};
 
-use super::{assert_refused, fail_each_call, read, start};
+use super::{fail_each_call_or_drop, read, refused, start};
 use crate::harness::{allocations_during, is_fake, pose_as, skip};
 
 cases! {
@@ -75,7 +75,7 @@ fn a_kept_cubin_loads_without_the_linker() -> Result<()> {
 fn an_undefined_symbol_is_named_in_the_log() -> Result<()> {
     let (context, stream) = start()?;
     let alone = link::module(&context, &inputs(CALLEE)[..1], JitOptions::new());
-    let error = assert_refused(alone, BadImage, "triple").to_string();
+    let error = refused(alone, BadImage, "triple").to_string();
     assert!(error.contains("\nerror") && error.to_lowercase().contains("undefined"), "{error}");
     assert_runs(&stream, &link::module(&context, &inputs(CALLEE), JitOptions::new())?)
 }
@@ -90,12 +90,12 @@ fn a_bad_input_is_named_with_its_fault() -> Result<()> {
         (too_new.as_bytes(), ImageUnfit, "PTX too new"),
     ] {
         let linked = link::module(&context, &inputs(callee), JitOptions::new());
-        let error = assert_refused(linked, kind, words);
+        let error = refused(linked, kind, words);
         assert!(error.to_string().starts_with("file `callee`: "), "{error}");
     }
     let unnameable = [Input::new("a\0b", CALLEE)];
-    assert_refused(link::module(&context, &unnameable, JitOptions::new()), InvalidInput, "NUL");
-    assert_refused(link::module(&context, &[], JitOptions::new()), InvalidInput, "empty");
+    refused(link::module(&context, &unnameable, JitOptions::new()), InvalidInput, "NUL");
+    refused(link::module(&context, &[], JitOptions::new()), InvalidInput, "empty");
     Ok(())
 }
 
@@ -107,6 +107,6 @@ fn the_oldest_driver_links() -> Result<()> {
 
 fn any_failed_call_of_linking_is_named_and_leaks_nothing() -> Result<()> {
     let (context, _) = start()?;
-    fail_each_call(|| link::module(&context, &inputs(CALLEE), JitOptions::new())?.unload());
+    fail_each_call_or_drop(|| link::module(&context, &inputs(CALLEE), JitOptions::new())?.unload());
     Ok(())
 }

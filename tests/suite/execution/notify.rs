@@ -15,7 +15,7 @@ use heapless_cuda::{
     Transfer,
 };
 
-use super::{assert_refused, fail_each_call, start};
+use super::{fail_each_call_or_drop, refused, start};
 use crate::harness::kernels::BASIC_PTX;
 use crate::harness::{allocations_during, fake, parameter, pose_as, rerun};
 
@@ -137,11 +137,11 @@ fn a_fault_wakes_the_future_and_reaches_the_callback() -> Result<()> {
     // SAFETY: neither touches memory. The first holds the fault back until all is queued.
     unsafe { stream.launch(&spin, one, (500_000_000u64,)).and(stream.launch(&trap, one, ())) }?;
     stream.add_callback(|outcome| _ = HEARD.set(outcome))?;
-    let error = assert_refused(block_on(stream.completion()?), ContextLost, "the context is lost");
+    let error = refused(block_on(stream.completion()?), ContextLost, "the context is lost");
     assert_eq!(error.code(), Some(sys::CUDA_ERROR_LAUNCH_FAILED), "{error}");
-    assert_refused(*HEARD.wait(), ContextLost, "the context is lost");
+    refused(*HEARD.wait(), ContextLost, "the context is lost");
     let later = stream.completion().and_then(block_on);
-    assert_refused(later, ContextLost, "the context is lost");
+    refused(later, ContextLost, "the context is lost");
     Ok(())
 }
 
@@ -236,8 +236,8 @@ fn slots_come_back_whatever_becomes_of_their_futures() -> Result<()> {
             }
             stream.add_callback(count)?;
         }
-        assert_refused(stream.completion(), Capacity, "all 1024 slots");
-        assert_refused(stream.add_callback(count), Capacity, "all 1024 slots");
+        refused(stream.completion(), Capacity, "all 1024 slots");
+        refused(stream.add_callback(count), Capacity, "all 1024 slots");
         if round > 1 {
             // Their slots now wait for other work.
             assert!(kept.iter_mut().all(|old| matches!(poll(old, &wakes), Poll::Ready(Ok(())))));
@@ -258,8 +258,8 @@ fn a_captured_stream_is_refused_and_its_capture_survives() -> Result<()> {
     Graph::capture(&context, |capture| {
         // SAFETY: the stream outlives this handle, and nothing waits on it.
         let stream = unsafe { Stream::borrow_raw(&context, capture.as_raw()) };
-        assert_refused(stream.completion(), InvalidInput, "being captured");
-        assert_refused(stream.add_callback(|_| ()), InvalidInput, "being captured");
+        refused(stream.completion(), InvalidInput, "being captured");
+        refused(stream.add_callback(|_| ()), InvalidInput, "being captured");
         Ok(())
     })?
     .destroy()
@@ -331,7 +331,7 @@ fn any_failed_call_of_notifying_is_named_and_keeps_no_slot() -> Result<()> {
     let (_, stream) = start()?;
     let accepted = AtomicUsize::new(0);
     fake::control("hang");
-    fail_each_call(|| {
+    fail_each_call_or_drop(|| {
         stream.add_callback(|_| _ = CALLS.fetch_add(1, SeqCst))?;
         accepted.fetch_add(1, SeqCst);
         stream.completion().map(drop)

@@ -10,7 +10,7 @@ use heapless_cuda::{
     Stream,
 };
 
-use super::{assert_refused, fail_each_call, read, start, start_with};
+use super::{fail_each_call_or_drop, read, refused, start, start_with};
 use crate::harness::{allocations_during, driver, fake, pose_as};
 
 cases! {
@@ -220,7 +220,7 @@ fn each_broken_rule_is_named() -> Result<()> {
         (1, new(&[8], &[4]), "starts 4 bytes past a multiple of 16"),
         (4, swizzled, "starts 16 bytes past a multiple of 32"),
     ] {
-        assert_refused(TensorMap::new(buffer.slice(start..)?, tiling), InvalidInput, words);
+        refused(TensorMap::new(buffer.slice(start..)?, tiling), InvalidInput, words);
     }
     for (len, tiling, words) in [
         (4095, square, "spans 4096 elements, but the buffer has 4095"),
@@ -228,7 +228,7 @@ fn each_broken_rule_is_named() -> Result<()> {
         (0, new(&[1], &[4]), "spans 1 elements, but the buffer has 0"),
         (4096, new(&[4, 1 << 31], &[4, 1]).strides(&[1 << 37]), "but the buffer has 4096"),
     ] {
-        assert_refused(TensorMap::new(buffer.slice(..len)?, tiling), ErrorKind::OutOfBounds, words);
+        refused(TensorMap::new(buffer.slice(..len)?, tiling), ErrorKind::OutOfBounds, words);
     }
     // The padding after the last row need not exist.
     TensorMap::new(buffer.slice(..68 + 64)?, new(&[64, 2], &[4, 1]).strides(&[68])).map(drop)
@@ -240,7 +240,7 @@ fn a_map_of_another_contexts_buffer_is_refused_at_launch() -> Result<()> {
     let map = TensorMap::new(&mut foreign, tiling([8, 4]))?;
     // SAFETY: nothing is launched.
     let launched = unsafe { stream.launch(&kernels.store_tile, block(), (map, 0, 0, 1.0)) };
-    assert_refused(launched, WrongContext, "another context");
+    refused(launched, WrongContext, "another context");
     Ok(())
 }
 
@@ -248,7 +248,7 @@ fn assert_unsupported(words: &str) -> Result<()> {
     let (context, _) = start()?;
     assert!(!context.device().supports(Capability::TensorMaps)?);
     let buffer = DeviceMemory::<f32>::new(&context, 4)?;
-    assert_refused(TensorMap::new(&buffer, Tiling::new(&[4], &[4])), Unsupported, words);
+    refused(TensorMap::new(&buffer, Tiling::new(&[4], &[4])), Unsupported, words);
     assert_eq!(fake::count(Symbol::cuTensorMapEncodeTiled), 0);
     Ok(())
 }
@@ -265,6 +265,6 @@ fn a_driver_without_tensor_maps_says_so() -> Result<()> {
 
 fn any_failed_call_of_making_a_map_is_named() -> Result<()> {
     let (_, _, tensor) = set_up()?;
-    fail_each_call(|| TensorMap::new(&tensor, tiling([8, 4])).map(drop));
+    fail_each_call_or_drop(|| TensorMap::new(&tensor, tiling([8, 4])).map(drop));
     Ok(())
 }

@@ -3,6 +3,7 @@
 use heapless_cuda::*;
 
 use crate::harness::kernels::BASIC_PTX;
+pub use crate::harness::refused;
 use crate::harness::{self, skip};
 
 pub const SAXPY_PTX: &str = include_str!("../../../examples/kernels/saxpy.ptx");
@@ -91,15 +92,4 @@ impl Rig {
 
 pub fn one_thread() -> LaunchConfig {
     LaunchConfig::new(1, 1)
-}
-
-/// Fails unless `outcome` is an error of that kind whose message holds `words`.
-#[track_caller]
-pub fn refused<T>(outcome: Result<T>, kind: ErrorKind, words: &str) -> Error {
-    let Err(error) = outcome else { panic!("expected {kind:?} with `{words}`, but it worked") };
-    assert!(
-        error.kind() == kind && error.to_string().contains(words),
-        "expected {kind:?} with `{words}`, but got {error:?}"
-    );
-    error
 }

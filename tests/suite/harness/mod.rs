@@ -41,6 +41,7 @@
 mod case;
 
 mod allocator;
+mod checks;
 mod drivers;
 pub mod fake;
 pub mod kernels;
@@ -50,6 +51,7 @@ mod runner;
 
 pub use allocator::allocations_during;
 pub use case::{Case, Verdict, skip};
+pub use checks::{fail_each_call, fail_each_call_or_drop, refused};
 pub use drivers::{driver, hide, is_fake, pose_as, try_driver};
 pub use process::{Rerun, child, parameter, rerun};
 pub use runner::main;

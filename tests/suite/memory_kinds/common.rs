@@ -1,11 +1,11 @@
 //! What every kind of memory is put through.
 
-use std::fmt::Debug;
 use std::sync::Barrier;
 
 use heapless_cuda::*;
 
-use crate::harness::{driver, fake, raw};
+use crate::harness::{driver, raw};
+pub use crate::harness::{fail_each_call, refused};
 
 ptx_module! {
     pub struct Kernels = "../../kernels/basic.ptx";
@@ -98,31 +98,6 @@ macro_rules! own_everywhere {
         assert_eq!($rig.read(buffer.view())?, vec![77; buffer.len()]);
         buffer
     }};
-}
-
-#[track_caller]
-pub fn refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, words: &str) {
-    let error = outcome.expect_err(words);
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}: {error}");
-}
-
-/// Fails each driver call of `workload` in turn. It must free what it makes by the methods that
-/// report, so that each failure shows in its result.
-pub fn fail_each_call(workload: impl Fn() -> Result<()>) {
-    let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
-    let calls = fake::calls_during(|| workload().unwrap());
-    let before = (fake::live_handles(), descriptors());
-    for (index, call) in calls.iter().enumerate() {
-        fake::fail_nth_call(index + 1, sys::CUDA_ERROR_UNKNOWN);
-        let outcome = workload();
-        fake::heal();
-        let at = format!("call {index}, {call}");
-        let error = outcome.expect_err(&at);
-        assert_eq!(error.call().map(|symbol| symbol.name()), Some(&**call), "{at}: {error}");
-        assert_eq!((fake::live_handles(), descriptors()), before, "{at}");
-        assert_eq!(fake::take_violations(), [""; 0], "{at}");
-        assert!(raw::current().is_null(), "{at} left a context current");
-    }
 }
 
 /// Runs `work` while another thread captures in the mode that is easiest to ruin.

@@ -68,7 +68,7 @@ fn a_device_that_lacks_a_capability_says_which() -> Result<()> {
     for (capability, attribute, words, uses) in rows {
         fake::set_attribute(0, attribute, 0);
         assert!(!rig.context.device().supports(capability)?, "{capability:?}");
-        uses.iter().for_each(|attempt| refused(attempt(&rig.context), Unsupported, words));
+        uses.iter().for_each(|attempt| _ = refused(attempt(&rig.context), Unsupported, words));
         fake::set_attribute(0, attribute, 1);
         assert!(rig.context.device().supports(capability)?, "{capability:?}");
     }

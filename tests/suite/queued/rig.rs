@@ -4,10 +4,11 @@ use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use heapless_cuda::{
-    Context, DeviceMemory, DeviceRepr, Error, ErrorKind, LaunchConfig, Readable, Result, Stream,
+    Context, DeviceMemory, DeviceRepr, Error, LaunchConfig, Readable, Result, Stream,
 };
 
 use crate::harness::driver;
+pub use crate::harness::refused;
 
 /// A millisecond, in the nanoseconds that the slow kernels take.
 pub const MS: u64 = 1_000_000;
@@ -60,15 +61,6 @@ impl Rig {
 /// One thread.
 pub fn one() -> LaunchConfig {
     LaunchConfig::new(1, 1)
-}
-
-/// Fails unless `outcome` is an error of that kind, with `phrase` in its message.
-#[track_caller]
-pub fn refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, phrase: &str) -> Error {
-    let error = outcome.expect_err(phrase);
-    let fits = error.kind() == kind && error.to_string().contains(phrase);
-    assert!(fits, "expected {kind:?} with `{phrase}`, but got {error:?}");
-    error
 }
 
 /// An error that stands for a caller's own.
