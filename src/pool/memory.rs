@@ -9,7 +9,7 @@ use crate::event::Event;
 use crate::memory::{Region, buffer, byte_size, note_free, sequence_methods, with_size};
 use crate::repr::DeviceRepr;
 use crate::stream::{StableBuffers, Stream};
-use crate::sys::{self, CUdeviceptr};
+use crate::sys::CUdeviceptr;
 
 /// An owned array in a device's memory that is allocated and freed in the order of its *home*
 /// stream. Neither waits.
@@ -171,15 +171,11 @@ impl<T> Drop for PoolMemory<T> {
 /// In a capture, allocating and freeing become nodes of the graph, which then owns the memory. The
 /// stream's context is current.
 fn ensure_uncaptured(stream: &Stream) -> Result<()> {
-    let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
-    // SAFETY: the stream is alive, and the driver writes one status.
-    match unsafe { call!(cuStreamIsCapturing(stream.as_raw(), &mut status)) } {
-        Ok(()) if status == sys::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
-        // That code is the default stream's answer while a blocking stream is captured.
-        Err(error) if error.code() != Some(sys::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) => Err(error),
-        _ => Err(error!(
+    if stream.is_captured()? {
+        return Err(error!(
             InvalidInput,
             "pool memory cannot be allocated, moved or freed on a stream that is being captured"
-        )),
+        ));
     }
+    Ok(())
 }

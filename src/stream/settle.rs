@@ -22,13 +22,22 @@ fn ends_all_work(error: Error) -> bool {
 }
 
 impl Stream {
+    /// Whether a capture would take, or be ruined by, work that is queued now. The stream's context
+    /// is current.
+    pub(crate) fn is_captured(&self) -> Result<bool> {
+        let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the driver writes one status.
+        match unsafe { call!(cuStreamIsCapturing(self.raw, &mut status)) } {
+            // The default stream's answer while a blocking stream is captured.
+            Err(error) if error.code() == Some(sys::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) => Ok(true),
+            asked => asked.map(|()| status != sys::CU_STREAM_CAPTURE_STATUS_NONE),
+        }
+    }
+
     /// Refuses a stream that is being captured. Work queued there would run later, from a graph,
     /// and waiting for it fails.
     pub(crate) fn ensure_waitable(&self) -> Result<()> {
-        let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: the stream is alive, and the driver writes one status.
-        self.context.run(|| unsafe { call!(cuStreamIsCapturing(self.raw, &mut status)) })?;
-        if status != sys::CU_STREAM_CAPTURE_STATUS_NONE {
+        if self.context.run(|| self.is_captured())? {
             return Err(error!(
                 InvalidInput,
                 "the stream is being captured, so its work cannot be waited for"
