@@ -31,6 +31,7 @@ cases! {
     a_captured_stream_is_refused_and_its_capture_survives: both;
     notifying_allocates_nothing: both;
     a_call_from_a_callback_is_an_error: fake;
+    a_blocking_copy_in_a_callback_ends_without_an_abort: gpu, isolated, invalid;
     a_transfer_waited_for_in_a_callback_keeps_its_buffers: fake, leaks, violates;
     a_panic_in_a_callback_aborts: fake;
     the_oldest_driver_notifies: fake;
@@ -291,6 +292,23 @@ fn a_call_from_a_callback_is_an_error() -> Result<()> {
     assert_eq!(ANSWER.wait().unwrap_err().code(), Some(sys::CUDA_ERROR_NOT_PERMITTED));
     let violations = fake::take_violations();
     assert!(violations.iter().all(|line| line.contains("a callback called")), "{violations:?}");
+    Ok(())
+}
+
+/// The driver may refuse any of the copy's calls, or none.
+fn a_blocking_copy_in_a_callback_ends_without_an_abort() -> Result<()> {
+    static WORK: OnceLock<(Stream, heapless_cuda::DeviceMemory<u32>)> = OnceLock::new();
+    static ANSWER: OnceLock<Result<u32>> = OnceLock::new();
+    let ((_, stream), (_, other)) = (start()?, start()?);
+    let seven = heapless_cuda::DeviceMemory::from_slice(&other, &[7])?;
+    WORK.get_or_init(|| (other, seven));
+    stream.add_callback(|_| {
+        let ((other, seven), mut value) = (WORK.wait(), [0]);
+        ANSWER.get_or_init(|| other.download(&mut value, seven).map(|()| value[0]));
+    })?;
+    stream.synchronize()?;
+    let answer = ANSWER.wait().map_err(|error| error.code());
+    assert!(matches!(answer, Ok(7) | Err(Some(sys::CUDA_ERROR_NOT_PERMITTED))), "{answer:?}");
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use heapless_cuda::{
 
 use super::rig::{Rig, one};
 use crate::harness::raw::{self, ok};
-use crate::harness::{driver, is_fake, kernels};
+use crate::harness::{driver, is_fake, kernels, skip};
 
 cases! {
     another_librarys_global_capture_survives_every_chore: both, isolated;
@@ -83,6 +83,7 @@ fn on_another_thread(chore: impl FnOnce() -> Result<()> + Send) -> Result<()> {
 }
 
 fn another_librarys_global_capture_survives_every_chore() -> Result<()> {
+    skip_under_a_sanitizer();
     let rig = Rig::new()?;
     let (foreign, y) = (Stream::new(&rig.context)?, rig.buffer(&[0u32])?);
     let _current = rig.context.guard_context()?;
@@ -116,6 +117,7 @@ fn another_librarys_global_capture_survives_every_chore() -> Result<()> {
 }
 
 fn a_capture_survives_every_chore_on_its_own_thread_and_on_another() -> Result<()> {
+    skip_under_a_sanitizer();
     let rig = Rig::new()?;
     let mut y = rig.buffer(&[0])?;
     let y = y.as_cell();
@@ -136,4 +138,10 @@ fn a_capture_survives_every_chore_on_its_own_thread_and_on_another() -> Result<(
     }
     assert!(failures.is_empty(), "{failures:#?}");
     Ok(())
+}
+
+fn skip_under_a_sanitizer() {
+    if std::env::var_os("HEAPLESS_CUDA_TEST_VALID_ONLY").is_some() && !is_fake() {
+        skip("compute-sanitizer itself ruins a capture when code loads");
+    }
 }
