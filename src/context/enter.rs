@@ -48,9 +48,15 @@ impl Entered {
 
     /// Relaxes the thread's capture mode. In the default mode, allocating, freeing or waiting ruins
     /// a stream capture that any other thread has under way.
-    pub(super) fn relaxed() -> Self {
+    fn relaxed() -> Self {
         let previous = exchange_capture_mode(sys::CU_STREAM_CAPTURE_MODE_RELAXED);
         Self { pushed: false, capture_mode: previous.ok(), error: previous.err() }
+    }
+
+    /// Relaxes the capture mode, and learns whether this is a forked child.
+    pub(super) fn outside_contexts() -> Self {
+        let relaxed = Self::relaxed();
+        Self { error: relaxed.error.or(current().err()), ..relaxed }
     }
 
     /// Relaxes the capture mode, and makes `raw` current.
@@ -83,6 +89,21 @@ impl Entered {
     pub(crate) fn run<T>(self, operation: impl FnOnce() -> Result<T>) -> Result<T> {
         let outcome = self.error.map_or_else(operation, Err);
         self.finish(outcome)
+    }
+
+    /// Runs `operation` even if entering failed, and leaves.
+    #[inline]
+    pub(crate) fn run_anyway<T>(self, operation: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outcome = self.ensure_not_forked().and_then(|()| operation());
+        self.finish(outcome)
+    }
+
+    /// In a forked child, the driver refuses calls on contexts, but takes those on streams, events
+    /// and graphs, and crashes in some. So none may follow.
+    pub(crate) fn ensure_not_forked(&self) -> Result<()> {
+        let forked =
+            self.error.filter(|error| error.code() == Some(sys::CUDA_ERROR_NOT_INITIALIZED));
+        forked.map_or(Ok(()), Err)
     }
 
     /// Leaves. The operation's own error comes before any from entering or leaving.

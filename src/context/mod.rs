@@ -178,6 +178,9 @@ impl Context {
     /// Freeing memory or unloading a module blocks until the running kernel ends. After a timeout,
     /// call this so that the program can unwind and exit without waiting. A handle that
     /// [`new`](Self::new) or [`borrow_raw`](Self::borrow_raw) returns later is not abandoned.
+    ///
+    /// A scope that is still open waits all the same, and
+    /// [`RegisteredMemory::scope`](crate::placement::RegisteredMemory::scope) still unlocks its slice.
     pub fn abandon(&self) {
         // A context has several slots if threads raced to retain it, or if it was borrowed first.
         while let Some(same) = Self::find(|state| state.raw == self.as_raw()) {
@@ -202,11 +205,12 @@ impl State {
             _ if *self.abandoned.get_mut() => Ok(()),
             Origin::Borrowed => Ok(()),
             // SAFETY: this gives up the one reference that `Context::new` retained.
-            Origin::Primary => Entered::relaxed()
-                .finish(unsafe { call!(cuDevicePrimaryCtxRelease_v2(self.device.as_raw())) }),
+            Origin::Primary => Entered::outside_contexts().run_anyway(|| unsafe {
+                call!(cuDevicePrimaryCtxRelease_v2(self.device.as_raw()))
+            }),
             Origin::Created(handle, destroy) => {
                 // SAFETY: the last handle is gone, and with it everything made in the context.
-                Entered::relaxed().finish(unsafe { destroy(handle) })
+                Entered::outside_contexts().run_anyway(|| unsafe { destroy(handle) })
             }
         }
     }

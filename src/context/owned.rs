@@ -63,7 +63,7 @@ impl<R: Copy> Owned<R> {
             Some(release) if !self.context.is_abandoned() => {
                 let entered = self.context.enter();
                 // SAFETY: `create`'s caller vouched for one such call, and `take` allows no second.
-                entered.finish(unsafe { release(self.raw) })
+                entered.run_anyway(|| unsafe { release(self.raw) })
             }
             _ => Ok(()),
         }

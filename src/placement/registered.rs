@@ -158,7 +158,7 @@ impl Lock {
         let entered = self.context.enter();
         note_free();
         // SAFETY: this is what was registered, and the buffer over it is gone.
-        entered.finish(unsafe { call!(cuMemHostUnregister(start.as_ptr())) })
+        entered.run_anyway(|| unsafe { call!(cuMemHostUnregister(start.as_ptr())) })
     }
 }
 

@@ -149,7 +149,7 @@ impl<T> PoolMemory<T> {
             return Ok(());
         }
         let entered = self.home.context().enter();
-        entered.finish(match ensure_uncaptured(&self.home) {
+        entered.run_anyway(|| match ensure_uncaptured(&self.home) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => Err(error),
             // A question that the driver did not answer is no reason to leak.
             asked => {

@@ -52,7 +52,8 @@ impl Stream {
         // the context failed.
         let entered = self.context.enter();
         // SAFETY: the stream is alive.
-        let waited = unsafe { call!(cuStreamSynchronize(self.raw)) };
+        let wait = |()| unsafe { call!(cuStreamSynchronize(self.raw)) };
+        let waited = entered.ensure_not_forked().and_then(wait);
         let ended = waited.is_err_and(ends_all_work)
             || (!self.names_another_stream()
                 && waited.err().is_none_or(|error| self.has_ended_after(error)));

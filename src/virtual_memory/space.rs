@@ -145,7 +145,7 @@ impl Space {
         let entered = self.context().enter();
         // SAFETY: the buffer is gone, and work that uses it must have ended before that. A range may
         // span several mappings if it splits none.
-        entered.finish(unsafe { unmap(self.address(), mapped) })
+        entered.run_anyway(|| unsafe { unmap(self.address(), mapped) })
     }
 }
 

@@ -81,7 +81,12 @@ pub fn call_back(callback: impl FnOnce() + Send) {
 pub fn enter(symbol: Symbol, gate: Gate, body: impl FnOnce(&mut State) -> Outcome) -> CUresult {
     // Before the lock, which a thread that the child does not have may hold.
     if FORKED.load(Ordering::Relaxed) {
-        return CUDA_ERROR_NOT_INITIALIZED;
+        // The real driver does not refuse these, and crashes in some.
+        if ["cuStream", "cuEvent", "cuGraph"].iter().any(|kind| symbol.name().starts_with(kind)) {
+            std::process::abort();
+        }
+        let works = symbol == Symbol::cuThreadExchangeStreamCaptureMode;
+        return if works { CUDA_SUCCESS } else { CUDA_ERROR_NOT_INITIALIZED };
     }
     if CALL.get().is_some() {
         violation!("a callback called {}", symbol.name());
