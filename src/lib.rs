@@ -88,14 +88,14 @@ pub use args::{
 };
 pub use context::{Context, ContextGuard, Contexted};
 pub use device::{Capability, ComputeCapability, Device, Label, Uuid};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, Verdict};
 pub use event::{Event, EventFlags};
 pub use graph::{Capture, Graph, GraphExec};
 pub use kernel::{
     Dim3, Kernel, KernelHandle, KernelParam, LaunchConfig, Launchable, LibraryKernelHandle,
     ModuleKernelHandle, Priority, TypedKernel,
 };
-pub use loader::{Driver, LoadError, Verdict};
+pub use loader::{Driver, LoadError};
 pub use memory::{
     DeviceCell, DeviceMemory, DeviceView, DeviceViewMut, ExternalHandle, ExternalMemory,
     ExternalMemoryFlags, ManagedMemory, MappedBuffer, PinnedMemory, Readable, Writable,

@@ -6,7 +6,7 @@ mod identity;
 pub use capability::Capability;
 pub use identity::{ComputeCapability, Label, Uuid};
 
-use crate::error::{Error, ErrorKind, Result, call, error};
+use crate::error::{Error, Result, call, error};
 use crate::loader::{Driver, LoadError};
 use crate::sys::{self, CUdevice, CUdevice_attribute};
 
@@ -34,7 +34,7 @@ impl Driver {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`] if there are not that many devices.
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there are not that many devices.
     #[doc(alias = "cuDeviceGet")]
     pub fn device(self, index: usize) -> Result<Device> {
         let count = self.device_count()?;
@@ -59,7 +59,7 @@ impl Driver {
 /// Lets `?` carry a failed load, with its whole message, out of a function that returns [`Error`].
 impl From<LoadError> for Error {
     fn from(error: LoadError) -> Self {
-        Self::new(ErrorKind::Load).holding(format_args!("{error}"))
+        Self::load(error.verdict()).holding(format_args!("{error}"))
     }
 }
 

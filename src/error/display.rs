@@ -10,7 +10,7 @@ impl Display for Error {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.subject.fmt(f)?;
         match self.detail {
-            Detail::None => {}
+            Detail::None | Detail::Load(_) => {}
             Detail::Sentence(sentence, numbers) => write_sentence(f, sentence, numbers)?,
             Detail::Image(error, print) => print(&error, f)?,
             Detail::Unfit(image, machine) => write_unfit(f, self.code, image, machine)?,

@@ -6,7 +6,7 @@ use crate::sys::{CUresult, Symbol};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The driver did not load. Match on the [`LoadError`](crate::LoadError) to learn more.
+    /// The driver did not load: see [`verdict`](crate::Error::verdict).
     Load,
     /// A driver call failed in a way that has no class of its own: see
     /// [`code`](crate::Error::code).

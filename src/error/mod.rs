@@ -4,12 +4,14 @@ mod display;
 mod held;
 mod kind;
 mod subject;
+mod verdict;
 
 use core::fmt;
 
 pub(crate) use held::{CAPACITY as HELD_CAPACITY, Held};
 pub use kind::ErrorKind;
 pub(crate) use subject::{Noun, Subject};
+pub use verdict::Verdict;
 
 use crate::image::{ImageError, Summary};
 use crate::os::OsError;
@@ -51,6 +53,8 @@ enum Detail {
     Image(ImageError, fn(&ImageError, &mut fmt::Formatter<'_>) -> fmt::Result),
     Unfit(Summary, Machine),
     Os(OsError),
+    /// The words are in the held text.
+    Load(Verdict),
 }
 
 /// What an image has to fit.
@@ -75,6 +79,14 @@ impl Error {
     /// The driver's own code, known to this crate or not, if the error came from the driver.
     pub fn code(&self) -> Option<CUresult> {
         (self.code != sys::CUDA_SUCCESS).then_some(self.code)
+    }
+
+    /// Why the driver did not load, if `?` made this error of a [`LoadError`](crate::LoadError).
+    pub fn verdict(&self) -> Option<Verdict> {
+        match self.detail {
+            Detail::Load(verdict) => Some(verdict),
+            _ => None,
+        }
     }
 
     /// Whether the context can never be used again. After a kernel fault only a new process
@@ -102,6 +114,10 @@ impl Error {
     #[cold]
     pub(crate) fn missing(call: Symbol) -> Self {
         Self::driver(call, sys::CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER)
+    }
+
+    pub(crate) fn load(verdict: Verdict) -> Self {
+        Self { detail: Detail::Load(verdict), ..Self::new(ErrorKind::Load) }
     }
 
     pub(crate) fn os(error: OsError) -> Self {

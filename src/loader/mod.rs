@@ -9,14 +9,14 @@ mod entries;
 mod error;
 mod published;
 mod text;
-mod verdict;
 
 #[cfg_attr(not(opens_libraries), path = "no_files.rs")]
 mod files;
 
 pub use driver::Driver;
 pub use error::LoadError;
-pub use verdict::Verdict;
+
+use crate::error::Verdict;
 
 /// How far to go with a library that turns out to be a usable driver.
 #[derive(Clone, Copy, PartialEq, Eq)]

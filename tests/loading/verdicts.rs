@@ -3,7 +3,7 @@
 use crate::harness::bytes;
 use crate::library::*;
 use heapless_cuda::sys::{CUresult, Symbol, Version};
-use heapless_cuda::{Driver, Verdict};
+use heapless_cuda::{Driver, Error, ErrorKind, Verdict};
 
 cases![
     the_oldest_supported_driver_loads_and_fills_the_table,
@@ -90,6 +90,12 @@ fn each_code_of_init_has_its_verdict() {
             assert!(line.ends_with(error.advice()));
             assert_eq!(line.contains("fork"), code == 3, "{line}");
             assert!(format!("{error:?}").contains(verdict));
+            let general = Error::from(error);
+            assert_eq!(
+                (general.kind(), general.verdict()),
+                (ErrorKind::Load, Some(error.verdict()))
+            );
+            assert_eq!(general.to_string(), line);
             assert_eq!(version_in_table(), None);
         }
     }

@@ -41,7 +41,7 @@ impl Verdict {
         }
     }
 
-    pub(super) fn of(code: CUresult) -> Self {
+    pub(crate) fn of(code: CUresult) -> Self {
         match code {
             sys::CUDA_ERROR_STUB_LIBRARY => Self::Stub,
             sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH
