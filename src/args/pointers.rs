@@ -18,9 +18,10 @@ pub(crate) const fn short_size(size: usize) -> u16 {
 /// A list of arguments exactly as the kernel receives them, for
 /// [`Stream::launch_raw`](crate::Stream::launch_raw).
 ///
-/// It is implemented for `()`, for tuples of 1 to 24 `Copy` values, and for
-/// [`KernelParameters`](crate::KernelParameters). A tuple's values go as they are, so a buffer is
-/// passed as `buffer.device_ptr()`: `&buffer` would be the host's address of the handle.
+/// It is implemented for `()`, for tuples of 1 to 24 `Copy` values, for
+/// [`KernelParameters`](crate::KernelParameters), and for a reference to any of them. A tuple's
+/// values go as they are, so a buffer is passed as `buffer.device_ptr()`: `&buffer` would be the
+/// host's address of the handle.
 ///
 /// # Safety
 ///
@@ -29,6 +30,22 @@ pub(crate) const fn short_size(size: usize) -> u16 {
 pub unsafe trait KernelArgs {
     /// Points at each argument.
     fn as_param_ptrs(&self) -> ParamPtrs<'_>;
+}
+
+// SAFETY: the entries are those of the list that is referred to.
+unsafe impl<A: KernelArgs + ?Sized> KernelArgs for &A {
+    #[inline]
+    fn as_param_ptrs(&self) -> ParamPtrs<'_> {
+        A::as_param_ptrs(self)
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<A: KernelArgs + ?Sized> KernelArgs for &mut A {
+    #[inline]
+    fn as_param_ptrs(&self) -> ParamPtrs<'_> {
+        A::as_param_ptrs(self)
+    }
 }
 
 /// A pointer to, and the size of, each argument of one launch. It holds up to 128.

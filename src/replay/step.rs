@@ -101,10 +101,10 @@ impl<'a> Step<'a> {
         &mut self,
         kernel: &impl Launchable,
         config: LaunchConfig,
-        arguments: &(impl KernelArgs + ?Sized),
+        arguments: impl KernelArgs,
     ) -> Result<()> {
         let (entry, code) = (kernel.entry(), kernel.code());
-        let added = self.stream.queue().check_launch_raw(entry, &config, arguments, |list| {
+        let added = self.stream.queue().check_launch_raw(entry, &config, &arguments, |list| {
             self.add_launch(entry, code, &config, list)
         });
         self.noting(added)

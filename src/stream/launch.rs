@@ -65,10 +65,10 @@ impl Stream {
         &self,
         kernel: &impl Launchable,
         config: LaunchConfig,
-        arguments: &(impl KernelArgs + ?Sized),
+        arguments: impl KernelArgs,
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.queue().launch_raw(kernel, config, arguments) }
+        unsafe { self.queue().launch_raw(kernel, config, &arguments) }
     }
 }
 
@@ -101,7 +101,7 @@ impl Queue<'_> {
         self,
         entry: &Entry,
         config: &LaunchConfig,
-        arguments: &(impl KernelArgs + ?Sized),
+        arguments: &impl KernelArgs,
         submit: impl FnOnce(ArgList<'_>) -> Result<()>,
     ) -> Result<()> {
         let named = |error: Error| error.about(entry.subject);
@@ -141,7 +141,7 @@ impl Queue<'_> {
         self,
         kernel: &impl Launchable,
         config: LaunchConfig,
-        arguments: &(impl KernelArgs + ?Sized),
+        arguments: &impl KernelArgs,
     ) -> Result<()> {
         let entry = kernel.entry();
         // SAFETY: the list is checked, and the rest is passed on to the caller.

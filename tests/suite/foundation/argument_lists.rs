@@ -9,6 +9,7 @@ cases! {
     a_list_holds_128_arguments_and_refuses_one_more: both;
     a_list_holds_4096_bytes_and_refuses_one_more: both;
     other_crates_define_their_own_lists_and_arguments: both;
+    every_launcher_takes_a_list_by_reference_or_by_value: both;
 }
 
 #[rustfmt::skip]
@@ -28,12 +29,12 @@ fn tuples_hold_from_none_to_24_arguments() -> Result<()> {
         // SAFETY: the one kernel touches nothing, and the other stores 23 values.
         let outputs: [Vec<u32>; 2] = unsafe {
             stream.launch(&nothing, one_thread(), ())?;
-            stream.launch_raw(&nothing, one_thread(), &())?;
-            stream.launch_raw(&nothing, one_thread(), &KernelParameters::new())?;
+            stream.launch_raw(&nothing, one_thread(), ())?;
+            stream.launch_raw(&nothing, one_thread(), KernelParameters::new())?;
             [
                 rig.output(23, |out| stream.launch(&echo, one_thread(), and_1_to_23!(out)))?,
                 rig.output(23, |out| {
-                    stream.launch_raw(&echo, one_thread(), &and_1_to_23!(out.device_ptr()))
+                    stream.launch_raw(&echo, one_thread(), and_1_to_23!(out.device_ptr()))
                 })?,
             ]
         };
@@ -177,4 +178,46 @@ fn other_crates_define_their_own_lists_and_arguments() -> Result<()> {
         Ok(())
     }
     in_module_and_library!(check)
+}
+
+fn every_launcher_takes_a_list_by_reference_or_by_value() -> Result<()> {
+    let rig = Rig::new()?;
+    let (module, stream, one) = (rig.basic()?, &rig.stream, one_thread());
+    let affine = module.kernel("affine")?;
+    let mut count = DeviceMemory::<u32>::zeroed(stream, 1)?;
+    let count = count.as_cell();
+    let add_one = || {
+        let mut list = KernelParameters::new();
+        list.push(count).push(1u32).push(1u32).push(1u32);
+        list
+    };
+    let (list, mut replay) = (add_one(), Replay::<2>::new(&rig.context));
+    // SAFETY: the kernel touches the one element, which outlives the last scope.
+    let graph = unsafe {
+        stream.launch_raw(&affine, one, &list)?;
+        stream.launch_raw(
+            &affine,
+            one,
+            KernelParameters::new().push(count).push(1u32).push(1u32).push(1u32),
+        )?;
+        stream.launch_raw(&affine, one, &list as &dyn KernelArgs)?;
+        stream.launch_raw(&affine, one, add_one())?;
+        stream.scope(|scope| {
+            scope.launch_raw(&affine, one, &list)?;
+            scope.launch_raw(&affine, one, add_one())
+        })?;
+        replay.step(stream, |step| {
+            step.launch_raw(&affine, one, &list)?;
+            step.launch_raw(&affine, one, add_one())
+        })?;
+        Graph::capture(&rig.context, |capture| {
+            capture.launch_raw(&affine, one, &list)?;
+            capture.launch_raw(&affine, one, add_one())
+        })?
+    };
+    let (graph, mut launches) = (graph.instantiate()?, [0]);
+    stream.scope(|scope| scope.launch_graph(&graph))?;
+    stream.download(&mut launches, count)?;
+    assert_eq!(launches, [10]);
+    Ok(())
 }

@@ -97,7 +97,7 @@ fn every_value_arrives_intact() -> Result<()> {
                 })?,
                 rig.output(5, |out| {
                     let plain = (-1i8, wide, -5i16, 0.25f64, out.device_ptr().as_raw());
-                    rig.stream.launch_raw(&mixed, one_thread(), &plain)
+                    rig.stream.launch_raw(&mixed, one_thread(), plain)
                 })?,
                 rig.output(5, |out| {
                     let mut list = KernelParameters::new();

@@ -67,7 +67,7 @@ fn wrong_arguments_are_named_and_nothing_is_launched() -> Result<()> {
         let typed = saxpy.typed::<(*mut f32, *const f32, f32, u32)>()?;
         let short = (y.device_ptr(), x.device_ptr(), 2.0f32, 1u16);
         // SAFETY: the check refuses the launch.
-        let outcome = unsafe { stream.launch_raw(&typed, one_thread(), &short) };
+        let outcome = unsafe { stream.launch_raw(&typed, one_thread(), short) };
         refused(outcome, ErrorKind::ArgumentMismatch, "argument 4 of 4 is 2 bytes");
         assert_eq!(rig.read(memory.view())?, [5.0]);
         assert!(!harness::is_fake() || fake::count(sys::Symbol::cuLaunchKernel) == 0);
@@ -174,7 +174,7 @@ fn a_launch_over_no_elements_does_nothing() -> Result<()> {
     for config in [LaunchConfig::for_elements(0), flat((1, 0, 1)), flat((1, 1, 0))] {
         // SAFETY: the kernel would store one word.
         let stored = rig.output::<u32>(1, |out| unsafe {
-            rig.stream.launch_raw(&echo, config, &(out.device_ptr(), 1u32))?;
+            rig.stream.launch_raw(&echo, config, (out.device_ptr(), 1u32))?;
             rig.stream.launch(&echo, config, (out, 1u32))
         })?;
         assert_eq!(stored, [0], "{config:?}");

@@ -220,7 +220,7 @@ fn every_form_of_argument_list_is_replayed() -> Result<()> {
             step.launch(&mixed, one(), (1i8, i128::from(value) << 64 | 2, 3i16, 0f64, out))?;
             step.launch(&padded, one(), (out.slice(5..)?, Padded(Gaps(value, 6, 7))))?;
             step.launch_raw(&echo, one(), &parameters)?;
-            step.launch_raw(&echo, one(), &(out.slice(9..)?.device_ptr(), wide + 9))?;
+            step.launch_raw(&echo, one(), (out.slice(9..)?.device_ptr(), wide + 9))?;
             step.launch(&nothing, one(), ())
         })?;
         assert_eq!(rig.read(out), [1, 2, wide, 3, 0, wide, 6, 7, wide + 8, wide + 9]);

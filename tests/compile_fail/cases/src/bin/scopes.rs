@@ -71,6 +71,16 @@ fn reading_a_listed_argument(stream: &Stream, k: &Kernel<'_>, c: LaunchConfig, m
     })
 }
 
+fn replacing_a_lent_list(stream: &Stream, k: &Kernel<'_>, c: LaunchConfig, mut y: Host) -> Result<f32> {
+    let mut list = KernelParameters::new();
+    list.push(&mut y);
+    stream.scope(|scope| {
+        unsafe { scope.launch_raw(k, c, &list) }?;
+        list = KernelParameters::new(); //~ E0506
+        Ok(0.0)
+    })
+}
+
 fn lending_a_local(stream: &Stream, device: &Device) -> Result<()> {
     stream.scope(|scope| {
         let mut local = [0.0; 4];
