@@ -102,6 +102,19 @@ impl<'a, T> Region<'a, T> {
         Ok(self.part(start as usize, (end - start) as usize))
     }
 
+    pub(crate) fn cast<U>(self) -> Result<Region<'a, U>> {
+        let (bytes, size) = (self.bytes(), size_of::<U>());
+        match (bytes.checked_div(size), bytes.checked_rem(size)) {
+            (Some(len), Some(0)) => {
+                Ok(Region { home: self.home, ..Region::checked(self.context, self.address, len)? })
+            }
+            _ => Err(error!(
+                LengthMismatch,
+                "{} bytes are not a whole number of {}-byte elements", bytes, size
+            )),
+        }
+    }
+
     pub(crate) fn split_at(self, mid: usize) -> Result<(Self, Self)> {
         Ok((self.slice(..mid)?, self.slice(mid..)?))
     }

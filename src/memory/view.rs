@@ -40,6 +40,18 @@ macro_rules! view {
             fn own_region(&self) -> Region<'a, T> {
                 self.0
             }
+
+            /// The same bytes as elements of `U`, so that one allocation can hold several types.
+            ///
+            /// # Errors
+            ///
+            /// [`LengthMismatch`](crate::ErrorKind::LengthMismatch) if they are not a whole number
+            /// of those, or [`InvalidInput`](crate::ErrorKind::InvalidInput) if they are not
+            /// aligned for them.
+            #[doc(alias = "transmute")]
+            pub fn cast<U: DeviceRepr>(self) -> Result<$name<'a, U>> {
+                self.0.cast().map($name)
+            }
         }
     )*};
 }

@@ -12,6 +12,7 @@ cases! {
     sizes_that_overflow_are_refused: both;
     running_out_of_memory_names_the_size_and_passes: both, invalid;
     views_slice_and_split_as_slices_do: both;
+    a_cast_keeps_the_bytes_and_needs_whole_aligned_elements: both;
     copies_need_equal_lengths_and_no_overlap: both;
     a_borrowed_pointer_is_checked_and_never_freed: both;
     host_memory_starts_as_zeros: both;
@@ -113,6 +114,24 @@ fn views_slice_and_split_as_slices_do() -> Result<()> {
     }
     let words = "the range 3..13 does not lie in a buffer of 12 elements";
     refused(device.slice(3..=12), ErrorKind::OutOfBounds, words);
+    Ok(())
+}
+
+fn a_cast_keeps_the_bytes_and_needs_whole_aligned_elements() -> Result<()> {
+    let rig = Rig::new()?;
+    let mut bytes = DeviceMemory::<u8>::zeroed(&rig.stream, 16)?;
+    let (head, tail) = bytes.split_at_mut(8)?;
+    rig.stream.upload(head.cast()?, &[1.0f32, -2.0])?;
+    rig.stream.fill(DeviceCell::from(tail).cast()?, 0x0102u16)?;
+    let words = [1.0f32.to_bits(), (-2.0f32).to_bits(), 0x0102_0102, 0x0102_0102];
+    assert_eq!(rig.read(bytes.view().cast::<u32>()?)?, words);
+    assert_eq!(rig.read(bytes.slice(12..)?.cast::<u32>()?.cast::<u8>()?)?, [2, 1, 2, 1]);
+    assert!(bytes.slice(16..)?.cast::<u64>()?.is_empty());
+
+    let kind = ErrorKind::LengthMismatch;
+    refused(bytes.slice(..6)?.cast::<u32>(), kind, "6 bytes are not a whole number of 4-byte");
+    refused(bytes.view().cast::<[u8; 0]>(), kind, "of 0-byte elements");
+    refused(bytes.slice(2..6)?.cast::<u32>(), ErrorKind::InvalidInput, "not aligned to the 4");
     Ok(())
 }
 
