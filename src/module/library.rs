@@ -18,7 +18,7 @@ use crate::sys::CUlibrary;
 /// The driver puts off compiling a library until a kernel is looked up. Loading here compiles it
 /// for one context at once, so a bad image fails where it is loaded, as a module's does. That
 /// context is the one that [`kernel`](Self::kernel) and [`global`](Self::global) use.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[doc(alias = "CUlibrary")]
 pub struct Library(Code);
 

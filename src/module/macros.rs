@@ -10,7 +10,7 @@
 /// The path is relative to the source file, as with `include_bytes!`. A kernel whose name in the PTX
 /// is not the one wanted in Rust, such as a mangled one, is declared with `= "name"`.
 ///
-/// The struct is `Send + Sync`, has `fn load(&Context) -> Result<Self>`, and lends its
+/// The struct is `Clone + Send + Sync`, has `fn load(&Context) -> Result<Self>`, and lends its
 /// [`Module`](crate::Module) through `fn module(&self)`.
 ///
 /// ```no_run
@@ -40,7 +40,7 @@ macro_rules! ptx_module {
         )*
     ) => {
         $(#[$meta])*
-        #[derive(Debug)]
+        #[derive(Clone, Debug)]
         $vis struct $name {
             $($(#[$kernel_meta])* $vis $kernel: $crate::TypedKernel<($($type,)*)>,)*
             __module: $crate::Module,

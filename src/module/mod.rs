@@ -26,7 +26,7 @@ use crate::memory::{DeviceCell, note_free};
 use crate::repr::DeviceRepr;
 use crate::sys::{CUfunction, CUmodule};
 
-/// Code loaded into one context, from PTX, a cubin or a fatbin.
+/// Code loaded into one context, from PTX, a cubin or a fatbin. Clones are handles to the same code.
 ///
 /// An image is validated before the driver sees it, but it is still trusted code: validation
 /// catches accidents, not attacks.
@@ -44,7 +44,7 @@ use crate::sys::{CUfunction, CUmodule};
 /// unsafe { stream.launch(&scale, LaunchConfig::for_elements(n), (y, 2.0f32, n)) }?;
 /// # Ok(()) }
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[doc(alias = "CUmodule")]
 pub struct Module(Code);
 

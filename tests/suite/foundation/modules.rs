@@ -17,6 +17,7 @@ cases! {
     a_module_lists_its_kernels_ready_to_launch: both;
     each_jit_option_still_gives_a_right_kernel: both;
     code_is_unloaded_with_its_last_user: fake;
+    a_clone_keeps_the_same_code_loaded: fake;
 }
 
 /// A file that is removed when this drops.
@@ -186,4 +187,19 @@ fn code_is_unloaded_with_its_last_user() -> Result<()> {
     kernels.into_iter().try_for_each(|kernel| rig.check_saxpy(&kernel.as_kernel()))?;
     assert_eq!(unloads(), [1, 1]);
     Ok(())
+}
+
+fn a_clone_keeps_the_same_code_loaded() -> Result<()> {
+    ptx_module! {
+        struct Kernels = "../../kernels/basic.ptx";
+    }
+    let rig = Rig::new()?;
+    let originals =
+        (rig.basic()?, Library::load(&rig.context, BASIC_PTX)?, Kernels::load(&rig.context)?);
+    let (module, library, kernels) = originals.clone();
+    assert_eq!((module.as_raw(), library.as_raw()), (originals.0.as_raw(), originals.1.as_raw()));
+    drop(originals);
+    rig.check_saxpy(&module.kernel("saxpy")?)?;
+    rig.check_saxpy(&library.kernel("saxpy")?)?;
+    rig.check_saxpy(&kernels.module().kernel("saxpy")?)
 }
