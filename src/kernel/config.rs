@@ -2,7 +2,8 @@
 
 use crate::sys::{self, CUlaunchAttribute};
 
-/// The extent of a grid, a block or a cluster. It converts from `x`, `(x, y)` and `(x, y, z)`.
+/// The extent of a grid, a block or a cluster. It converts from `x`, `(x, y)`, `(x, y, z)` and
+/// `[x, y, z]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3 {
     /// The extent that varies fastest.
@@ -40,6 +41,13 @@ impl From<(u32, u32, u32)> for Dim3 {
     }
 }
 
+impl From<[u32; 3]> for Dim3 {
+    #[inline(always)]
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
 /// How urgent a stream's or a launch's work is. Blocks that are already running are not pre-empted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Priority(i32);
@@ -72,6 +80,7 @@ impl Priority {
 ///
 /// let one_thread_each = LaunchConfig::for_elements(1_000_000);
 /// let tiles = LaunchConfig::new((64, 64), (16, 16)).shared_memory(32 << 10);
+/// assert_eq!(LaunchConfig::new([4, 3, 2], 32), LaunchConfig::new((4, 3, 2), 32));
 /// let clustered = LaunchConfig::new(128, 256).cluster(4);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
