@@ -58,8 +58,8 @@ pub trait Signature: sealed::Signature {}
 
 impl<S: sealed::Signature> Signature for S {}
 
-/// The signature of a kernel that declares none. It takes any [`KernelArg`]s, and their number and
-/// sizes are checked at each launch.
+/// The signature of a kernel that declares none. Each argument may be any [`KernelArg`], and their
+/// number and sizes are checked at each launch.
 #[derive(Clone, Copy, Debug)]
 pub enum Untyped {}
 
@@ -81,7 +81,8 @@ impl<P, A: KernelArg + sealed::ArgFor<P>> ArgFor<P> for A {}
 /// One argument is `(x,)`, and none is `()`. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of arguments for a kernel whose signature is `{S}`",
-    note = "pass a tuple with one value for each parameter; a single argument is written `(x,)`"
+    note = "pass a tuple with one value for each parameter; a single argument is written `(x,)`",
+    note = "a `KernelParameters` goes to `launch_raw`"
 )]
 pub trait Arguments<S>: sealed::Tuple + sealed::Arguments<S> {}
 

@@ -35,7 +35,8 @@ unsafe impl<S> Send for TypedKernel<S> {}
 unsafe impl<S> Sync for TypedKernel<S> {}
 
 impl<H: KernelHandle> Kernel<'_, H> {
-    /// Declares the kernel's signature, and checks its number and sizes of parameters.
+    /// Declares the kernel's signature, and checks its number and sizes of parameters. To store or
+    /// share a kernel whose signature is not known, declare [`Untyped`](crate::Untyped).
     ///
     /// ```no_run
     /// # fn run(module: &heapless_cuda::Module) -> heapless_cuda::Result<()> {

@@ -17,7 +17,8 @@ pub(crate) mod sealed {
 /// The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a borrowed device buffer of `{T}`",
-    note = "pass `&buffer` or a view; ordinary slices go through `upload` and `download`"
+    note = "pass `&buffer` or a view; ordinary slices go through `upload` and `download`",
+    note = "for a buffer in an `Arc`, a `Box` or a lock's guard, write `&*buffer`"
 )]
 pub trait Readable<T: DeviceRepr>: sealed::Operand<T> {}
 
@@ -26,7 +27,9 @@ pub trait Readable<T: DeviceRepr>: sealed::Operand<T> {}
 /// sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a writable device buffer of `{T}`",
-    note = "pass `&mut buffer`, a mutable view, or `buffer.as_cell()`"
+    note = "pass `&mut buffer`, a mutable view, or `buffer.as_cell()`",
+    note = "for a buffer in a `Box` or a lock's guard, write `&mut *buffer`",
+    note = "a copy names its destination first, and its source second"
 )]
 pub trait Writable<T: DeviceRepr>: Readable<T> + sealed::Mutable {}
 

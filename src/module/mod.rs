@@ -77,7 +77,8 @@ impl Module {
         .map(Self)
     }
 
-    /// Loads the image in a file. For a `Path`, pass `path.as_os_str().as_encoded_bytes()`.
+    /// Loads the image in a file, with no heap. For a `Path`, give `std::fs::read(path)?` to
+    /// [`load`](Self::load), or pass `path.as_os_str().as_encoded_bytes()` here.
     ///
     /// # Errors
     ///
