@@ -70,9 +70,12 @@ impl<'a> PtxKernels<'a> {
     pub(super) const fn new(scanner: Scanner<'a>) -> Self {
         Self { scanner }
     }
+}
 
-    /// [`Iterator::next`], for `const` code.
-    pub const fn next_kernel(&mut self) -> Option<Result<PtxKernel<'a>, ImageError>> {
+impl<'a> Iterator for PtxKernels<'a> {
+    type Item = Result<PtxKernel<'a>, ImageError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
         let entry = match self.scanner.next_entry() {
             Ok(entry) => some!(entry),
             Err(error) => return Some(Err(error)),
@@ -81,14 +84,6 @@ impl<'a> PtxKernels<'a> {
             Some(kernel) => Ok(kernel),
             None => Err(Cause::PtxParams.at(entry.offset as u64)),
         })
-    }
-}
-
-impl<'a> Iterator for PtxKernels<'a> {
-    type Item = Result<PtxKernel<'a>, ImageError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_kernel()
     }
 }
 
