@@ -30,7 +30,11 @@ impl Label {
 
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&OneLine(self.as_bytes()), f)
+        match core::str::from_utf8(self.as_bytes()) {
+            // So that a width lines names up in a table.
+            Ok(text) if !text.chars().any(char::is_control) => f.pad(text),
+            _ => fmt::Display::fmt(&OneLine(self.as_bytes()), f),
+        }
     }
 }
 
@@ -93,5 +97,17 @@ impl ComputeCapability {
 impl fmt::Display for ComputeCapability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+
+    #[test]
+    fn a_label_fills_its_width() {
+        let mut label = super::Label([0; 256]);
+        label.0[..4].copy_from_slice(b"H100");
+        assert_eq!(std::format!("[{label:>6}]"), "[  H100]");
     }
 }
