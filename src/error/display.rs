@@ -23,10 +23,9 @@ impl Display for Error {
             self.write_call(f, call)?;
         }
         match self.held {
-            Some(text) if self.call.is_some() || !matches!(self.detail, Detail::None) => {
-                write!(f, "\n{text}")
-            }
-            Some(text) => text.fmt(f),
+            // A load error's text is its whole message; any other is a log below the message.
+            Some(text) if self.kind == ErrorKind::Load => text.fmt(f),
+            Some(text) => write!(f, "\n{text}"),
             None => Ok(()),
         }
     }
