@@ -14,8 +14,10 @@
 //! | `no-peers` | no device can access another |
 //! | `fail CALL CODE` | fails every call of that symbol; `*` is any symbol |
 //! | `fail CALL CODE N` | fails only the Nth such call from now, counting from 1 |
+//! | `fail CALL CODE N..` | fails the Nth such call, and all after it |
 //! | `heal` | forgets the `fail` commands |
 //! | `sticky CODE`, `shutdown` | ends the use of CUDA, now |
+//! | `restart` | forgets every handle, fault, call and command but `version`; `cuInit` still holds |
 //! | `hang`, `resume` | queries of pending work stay not-ready; blocking on it is a violation |
 //! | `flip ADDRESS` | flips one bit there, now |
 //! | `bad-byte OFFSET` | a write to that byte of any device allocation flips a bit of it |
@@ -31,6 +33,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use crate::call::{FORKED, violations};
@@ -56,7 +59,8 @@ pub struct Controls {
     pub failing: bool,
     failures: Vec<Failure>,
     calls: Vec<Symbol>,
-    counts: BTreeMap<&'static str, u64>,
+    /// By the symbol's index.
+    counts: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -64,19 +68,18 @@ pub struct Kernels(Vec<String>);
 
 impl Kernels {
     pub fn contains(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| matches(pattern, name))
+        self.0.iter().any(|pattern| pattern == "*" || pattern == name)
     }
 }
 
 struct Failure {
-    call: String,
+    /// With none, any.
+    call: Option<Symbol>,
     code: CUresult,
-    /// How many more matching calls until the one that fails. With none, all do.
-    countdown: Option<u64>,
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    pattern == "*" || pattern == name
+    /// How many more matching calls until the first that fails.
+    countdown: u64,
+    /// Whether all after it fail too.
+    lasts: bool,
 }
 
 impl Default for Controls {
@@ -97,7 +100,7 @@ impl Default for Controls {
             failing: false,
             failures: Vec::new(),
             calls: Vec::new(),
-            counts: BTreeMap::new(),
+            counts: vec![0; Symbol::COUNT],
         }
     }
 }
@@ -105,29 +108,36 @@ impl Default for Controls {
 impl Controls {
     /// Notes a call, and returns the error that it is to give.
     pub fn count_call(&mut self, symbol: Symbol) -> Option<CUresult> {
-        let name = symbol.name();
-        *self.counts.entry(name).or_default() += 1;
+        self.counts[symbol.index()] += 1;
         if self.calls.len() < LOGGED_CALLS {
             self.calls.push(symbol);
         }
         let mut code = None;
-        for failure in self.failures.iter_mut().filter(|f| matches(&f.call, name)) {
-            failure.countdown = failure.countdown.map(|left| left - 1);
-            if failure.countdown.unwrap_or(0) == 0 {
-                code = code.or(Some(failure.code));
+        for failure in &mut self.failures {
+            if failure.call.is_none_or(|call| call == symbol) {
+                failure.countdown = failure.countdown.saturating_sub(1);
+                code = code.or((failure.countdown == 0).then_some(failure.code));
             }
         }
-        self.failures.retain(|failure| failure.countdown != Some(0));
-        self.injected.extend(code.map(|_| name));
+        if code.is_some() {
+            self.failures.retain(|failure| failure.lasts || failure.countdown != 0);
+            self.injected.push(symbol.name());
+        }
         self.failing = code.is_some();
         code
     }
 
-    fn fail(&mut self, call: &str, code: &str, countdown: Option<u64>) -> Option<()> {
-        let known = Symbol::all().any(|symbol| matches(call, symbol.name()));
-        let (call, code) = (call.to_owned(), CUresult(number(code)?));
-        (known && countdown != Some(0))
-            .then(|| self.failures.push(Failure { call, code, countdown }))
+    fn fail(&mut self, call: &str, code: &str, from: &str) -> Option<()> {
+        static SYMBOLS: LazyLock<Vec<Symbol>> = LazyLock::new(|| Symbol::all().collect());
+        let call = match call {
+            "*" => None,
+            name => {
+                Some(SYMBOLS[SYMBOLS.binary_search_by_key(&name, |symbol| symbol.name()).ok()?])
+            }
+        };
+        let code = CUresult(number(code)?);
+        let (countdown, lasts) = (number(from.trim_end_matches(".."))?, from.ends_with(".."));
+        (countdown != 0).then(|| self.failures.push(Failure { call, code, countdown, lasts }))
     }
 }
 
@@ -174,14 +184,19 @@ impl State {
             ["name", ref words @ ..] => controls.name = unescape(&words.join(" "))?,
             ["memory", bytes] => controls.capacity = number(bytes)?,
             ["no-peers"] => controls.peers = false,
-            ["fail", call, code] => controls.fail(call, code, None)?,
-            ["fail", call, code, nth] => controls.fail(call, code, Some(number(nth)?))?,
+            ["fail", call, code] => controls.fail(call, code, "1..")?,
+            ["fail", call, code, nth] => controls.fail(call, code, nth)?,
             ["heal"] => controls.failures.clear(),
             ["sticky", code] => {
                 self.sticky = Some(CUresult(number(code)?));
                 self.suffer(CUDA_ERROR_LAUNCH_FAILED);
             }
             ["shutdown"] => self.suffer(CUDA_ERROR_DEINITIALIZED),
+            ["restart"] => {
+                let (version, initialized) = (controls.version, self.initialized);
+                *self = State::default();
+                (self.controls.version, self.initialized) = (version, initialized);
+            }
             ["hang"] => controls.hung = true,
             ["resume"] => controls.hung = false,
             ["flip", address] => self.memory.flip(number(address)?)?,
@@ -191,7 +206,7 @@ impl State {
             ["trap", kernel] => controls.trapping.0.push(kernel.to_owned()),
             ["clear-calls"] => {
                 controls.calls.clear();
-                controls.counts.clear();
+                controls.counts.fill(0);
             }
             ["clear-violations"] => violations().clear(),
             _ => return None,
@@ -203,7 +218,10 @@ impl State {
         let Controls { calls, counts, injected, .. } = &self.controls;
         Some(match topic {
             "calls" => calls.iter().map(|call| call.name().to_owned()).collect(),
-            "counts" => counts.iter().map(|(call, count)| format!("{call} {count}")).collect(),
+            "counts" => {
+                let called = Symbol::all().zip(counts).filter(|(_, count)| **count > 0);
+                called.map(|(call, count)| format!("{} {count}", call.name())).collect()
+            }
             "injected" => injected.iter().map(|call| call.to_string()).collect(),
             "handles" => self.live_handles(),
             "violations" => violations().clone(),
