@@ -10,6 +10,7 @@ mod foundation;
 mod memory_kinds;
 mod queued;
 mod runtime;
+mod sweeps;
 
 fn main() -> std::process::ExitCode {
     let groups = [
@@ -18,6 +19,7 @@ fn main() -> std::process::ExitCode {
         queued::MODULES,
         memory_kinds::MODULES,
         execution::MODULES,
+        sweeps::MODULES,
     ];
     harness::main(&groups.concat())
 }
