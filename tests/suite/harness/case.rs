@@ -98,6 +98,9 @@ impl Case {
 
 pub(super) struct Skipped(pub String);
 
+/// Ends a case that has only begun, so that it starts again in a process of its own.
+pub(super) struct NeedsProcess;
+
 /// Ends a case that this machine turns out unable to run, and reports it as ignored.
 pub fn skip(reason: &str) -> ! {
     std::panic::resume_unwind(Box::new(Skipped(reason.to_owned())))

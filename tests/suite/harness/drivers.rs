@@ -42,7 +42,7 @@ pub fn try_driver() -> Result<Driver, LoadError> {
     } else {
         Driver::load()
     }?;
-    if !LOADED.swap(true, Ordering::Relaxed) && process::is_shared() {
+    if !LOADED.swap(true, Ordering::Relaxed) && process::is_shared() && !is_fake() {
         std::mem::forget(super::raw::Primary::retain(0));
     }
     Ok(driver)
@@ -50,6 +50,9 @@ pub fn try_driver() -> Result<Driver, LoadError> {
 
 /// Makes the driver lack a symbol.
 pub fn hide(symbol: Symbol) {
+    if process::is_shared() && is_fake() {
+        std::panic::resume_unwind(Box::new(super::case::NeedsProcess));
+    }
     assert!(!process::is_shared(), "a case that hides symbols must be `isolated`");
     assert!(!LOADED.load(Ordering::Relaxed), "symbols must be hidden before the driver is loaded");
     HIDDEN.lock().unwrap().push(symbol);

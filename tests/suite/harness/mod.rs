@@ -6,6 +6,7 @@
 //! | `HEAPLESS_CUDA_TEST_VALID_ONLY=1` | leaves out `invalid` cases, as compute-sanitizer needs |
 //! | `HEAPLESS_CUDA_TEST_TIMEOUT=SECONDS` | how long a case may take; 120 unless set |
 //! | `HEAPLESS_CUDA_TEST_FAKE=PATH` | the fake, if it is not beside this binary |
+//! | `HEAPLESS_CUDA_TEST_SHARE=1` | has the fake's cases take turns in one process where they can, as valgrind needs |
 //! | `HEAPLESS_CUDA_TEST_CASE=NAME` | runs that one case in this process, as a debugger needs |
 //!
 //! With the fake, each case has its own process, and fails if it ends with a violation or a live

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use heapless_cuda::sys;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use super::case::{Case, Skipped};
+use super::case::{Case, NeedsProcess, Skipped};
 use super::process::{self, RUNNING, Rerun};
 use super::{fake, is_fake};
 
@@ -16,6 +16,16 @@ enum End {
     Passed,
     Skipped(String),
     Failed(String),
+    NeedsProcess,
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| value == "1")
+}
+
+/// Whether cases take turns in this process, unless they need their own.
+fn shares() -> bool {
+    !is_fake() || is_set("HEAPLESS_CUDA_TEST_SHARE")
 }
 
 pub fn main(modules: &[&[Case]]) -> ExitCode {
@@ -25,7 +35,7 @@ pub fn main(modules: &[&[Case]]) -> ExitCode {
         return be_child(case.unwrap_or_else(|| panic!("no case is called `{name}`")));
     }
     let mut arguments = Arguments::from_args();
-    if !is_fake() {
+    if shares() {
         arguments.test_threads = Some(1);
         name_the_case_on_a_crash();
     }
@@ -33,19 +43,22 @@ pub fn main(modules: &[&[Case]]) -> ExitCode {
 }
 
 fn trial(case: Case) -> Trial {
-    let valid_only = std::env::var("HEAPLESS_CUDA_TEST_VALID_ONLY").is_ok_and(|value| value == "1");
+    let valid_only = is_set("HEAPLESS_CUDA_TEST_VALID_ONLY");
     let run = move || {
         let end = match is_fake() {
             true if !case.on_fake => End::Skipped("needs a GPU".into()),
             false if !case.on_gpu => End::Skipped("needs the fake driver".into()),
             _ if case.invalid && valid_only => End::Skipped("provokes errors".into()),
             false if !case.isolated => run_in_turn(case),
+            // What a case leaks would be stale once the fake has restarted.
+            true if shares() && !case.isolated && !case.leaks => run_and_restart(case),
             _ => run_in_child(case),
         };
         match end {
             End::Passed => Ok(Completion::Completed),
             End::Skipped(reason) => Ok(Completion::ignored_with(reason)),
             End::Failed(why) => Err(Failed::from(why)),
+            End::NeedsProcess => unreachable!("only a case of the fake's asks, and gets one"),
         }
     };
     Trial::ignorable_test(case.name(), run)
@@ -77,6 +90,19 @@ fn run_in_turn(case: Case) -> End {
     end
 }
 
+fn run_and_restart(case: Case) -> End {
+    let end = run_here(case);
+    let complaints = complaints(case, &end);
+    fake::control("restart");
+    match end {
+        End::NeedsProcess => run_in_child(case),
+        End::Passed | End::Skipped(_) if !complaints.is_empty() => {
+            End::Failed(complaints.join("\n"))
+        }
+        end => end,
+    }
+}
+
 fn run_here(case: Case) -> End {
     *RUNNING.lock().unwrap() = case.name();
     let seconds =
@@ -92,13 +118,16 @@ fn run_here(case: Case) -> End {
     if let Some(Skipped(reason)) = panic.downcast_ref() {
         return End::Skipped(reason.clone());
     }
+    if panic.is::<NeedsProcess>() {
+        return End::NeedsProcess;
+    }
     let message =
         panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
     End::Failed(message.unwrap_or("the case panicked").to_owned())
 }
 
-fn be_child(case: Case) -> ExitCode {
-    let end = run_here(case);
+/// What the fake holds against a case that has ended.
+fn complaints(case: Case, end: &End) -> Vec<String> {
     let mut complaints = Vec::new();
     if is_fake() && !case.violates {
         complaints.extend(fake::take_violations().iter().map(|line| format!("violation: {line}")));
@@ -106,6 +135,12 @@ fn be_child(case: Case) -> ExitCode {
     if is_fake() && !case.leaks && matches!(end, End::Passed) {
         complaints.extend(fake::live_handles().iter().map(|line| format!("live handle: {line}")));
     }
+    complaints
+}
+
+fn be_child(case: Case) -> ExitCode {
+    let end = run_here(case);
+    let complaints = complaints(case, &end);
     complaints.iter().take(50).for_each(|line| eprintln!("{line}"));
     match end {
         End::Passed if complaints.is_empty() => ExitCode::SUCCESS,

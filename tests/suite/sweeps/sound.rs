@@ -9,7 +9,7 @@ use crate::harness::{allocations_during, driver, is_fake, raw};
 
 cases! {
     the_workload_gets_its_results_and_allocates_nothing: both, isolated;
-    two_threads_run_the_workload_on_a_device_each: fake;
+    two_threads_run_the_workload_on_a_device_each: fake, isolated;
 }
 
 fn run_all(device: Device, before_each: impl Fn()) {
