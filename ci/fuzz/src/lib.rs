@@ -1,5 +1,6 @@
 //! The library's `image` module, compiled here so that its crate-private parts are within reach.
 
+#[allow(dead_code, reason = "only the rest of the library uses some of it")]
 #[path = "../../../src/image/mod.rs"]
 pub mod image;
 #[path = "../../../tests/images/invariants.rs"]
@@ -27,8 +28,5 @@ pub fn check(bytes: &[u8]) {
     assert!(clean.ends_with(&[0]) && !clean.contains(&b'\r'));
     let again = Image::parse(&clean).expect("clean PTX parses");
     assert_eq!(again.summary(), image.summary());
-    assert_eq!(
-        invariants::listing(again.ptx().unwrap(), 9),
-        invariants::listing(ptx, 9)
-    );
+    assert_eq!(invariants::listing(again.ptx().unwrap(), 9), invariants::listing(ptx, 9));
 }

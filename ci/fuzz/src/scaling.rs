@@ -13,12 +13,7 @@ const NVCC: &str = include_str!("../../../tests/images/fixtures/shapes.ptx");
 const PTX: [(&str, &str, &str, &str); 13] = [
     ("nvcc output", "", NVCC, ""),
     ("tiny kernels", "", ".entry k{}", ""),
-    (
-        "one parameter list",
-        ".entry k(",
-        ".param .u8 a,",
-        ".param .u8 a){}",
-    ),
+    ("one parameter list", ".entry k(", ".param .u8 a,", ".param .u8 a){}"),
     ("unreadable lists", "", ".entry k(?){}", ""),
     ("unclosed lists", "", ".entry k(.param ", "{}"),
     ("one name", ".entry ", "k", "{}"),
@@ -32,16 +27,9 @@ const PTX: [(&str, &str, &str, &str); 13] = [
 ];
 
 fn main() {
-    println!(
-        "{:<30}{:>18}{:>18}",
-        "input", "ns/byte, 10 MB", "ns/byte, 100 MB"
-    );
+    println!("{:<30}{:>18}{:>18}", "input", "ns/byte, 10 MB", "ns/byte, 100 MB");
     for (name, before, unit, after) in PTX {
-        row(name, |len| {
-            [HEADER, before, &unit.repeat(len / unit.len()), after]
-                .concat()
-                .into()
-        });
+        row(name, |len| [HEADER, before, &unit.repeat(len / unit.len()), after].concat().into());
     }
     row("cubin, overlapping tables", overlapping_symbol_tables);
     row("fatbin, empty entries", empty_entries);
@@ -67,12 +55,7 @@ fn read_everything(bytes: &[u8]) {
     };
     let Some(ptx) = image.ptx() else { return };
     black_box(image_fuzz::cleaned(image));
-    black_box(
-        ptx.kernels()
-            .flatten()
-            .flat_map(|kernel| kernel.params())
-            .count(),
-    );
+    black_box(ptx.kernels().flatten().flat_map(|kernel| kernel.params()).count());
     black_box(ptx.find("absent"));
 }
 
@@ -95,13 +78,9 @@ fn overlapping_symbol_tables(len: usize) -> Vec<u8> {
             1 => (3, 1),
             _ => (2, symbols_len),
         };
-        for (offset, width, value) in [
-            (4, 4, kind),
-            (24, 8, 64),
-            (32, 8, size),
-            (40, 4, 1),
-            (56, 8, 24),
-        ] {
+        for (offset, width, value) in
+            [(4, 4, kind), (24, 8, 64), (32, 8, size), (40, 4, 1), (56, 8, 24)]
+        {
             put(section, offset, width, value);
         }
     }

@@ -201,7 +201,7 @@ linked! {
 
     fn sharing(context: &Context, buffer: &Buffer) {
         let handle = MemoryHandle::from_bytes(black_box(buffer.ipc_handle()?.to_bytes()));
-        IpcMemory::<f32>::open(context, &handle)?.close()?;
+        IpcMemory::<f32>::open(context, &handle)?.free()?;
         keep(Event::open_ipc(context, &Event::new_ipc(context)?.1)?);
     }
 
