@@ -34,8 +34,16 @@ impl<R: Copy> Owned<R> {
     ) -> Result<Self> {
         context.run(|| {
             create(&mut raw)?;
-            Ok(Self { raw, context: context.clone(), release: Some(release) })
+            // SAFETY: passed on to the caller.
+            Ok(unsafe { Self::adopt(context, raw, release) })
         })
+    }
+
+    /// # Safety
+    ///
+    /// Calling `release` once on `raw` is sound.
+    pub(crate) unsafe fn adopt(context: &Context, raw: R, release: Release<R>) -> Self {
+        Self { raw, context: context.clone(), release: Some(release) }
     }
 
     /// A handle that needs no release: one that is borrowed, or stands for an empty buffer.

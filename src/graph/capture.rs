@@ -70,19 +70,17 @@ impl<'env> Capture<'env> {
         Queue { stream: &self.stream, captured: true }
     }
 
-    /// Ends the capture. It stays open if the driver was not reached, and dropping tries again.
+    /// Ends the capture, even if entering the context fails: while it is open, this thread can free
+    /// nothing. It stays open if the driver may not have been reached, and dropping tries again.
     fn end(&mut self) -> Result<Owned<CUgraph>> {
-        let (stream, open) = (&self.stream, &mut self.open);
-        let end = |graph: &mut CUgraph| {
-            // SAFETY: the stream is alive, and the driver writes one handle.
-            let ended = unsafe { call!(cuStreamEndCapture(stream.as_raw(), graph)) };
-            *open = ended.is_err_and(|error| {
-                error.code() != Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
-            });
-            ended
-        };
+        let (context, mut graph) = (self.stream.context(), ptr::null_mut());
+        let entered = context.enter();
+        // SAFETY: the stream is alive, and the driver writes one handle.
+        let ended = unsafe { call!(cuStreamEndCapture(self.stream.as_raw(), &mut graph)) };
+        self.open = ended
+            .is_err_and(|error| error.code() != Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));
         // SAFETY: the new graph is the caller's to destroy.
-        unsafe { Owned::create(stream.context(), ptr::null_mut(), end, destroy_graph) }
+        entered.finish(ended.map(|()| unsafe { Owned::adopt(context, graph, destroy_graph) }))
     }
 
     /// The stream that is being captured, for another library to queue work on. It is destroyed when

@@ -17,6 +17,7 @@ cases! {
     each_call_fails_with_an_unknown_code: fake;
     each_call_fails_with_a_sticky_code: fake;
     each_call_finds_the_driver_shut_down: fake;
+    each_function_fails_from_some_point_on: fake;
 }
 
 const STICKY: CUresult = sys::CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -38,6 +39,10 @@ fn each_call_finds_the_driver_shut_down() {
     sweep(SHUTDOWN, each_call);
 }
 
+fn each_function_fails_from_some_point_on() {
+    sweep(sys::CUDA_ERROR_UNKNOWN, each_function);
+}
+
 /// The `nth` call of a function fails, counting from 1, and if the fault `lasts` all later ones do.
 #[derive(Clone, Copy, Debug)]
 struct Fault<'a> {
@@ -50,6 +55,16 @@ fn each_call(calls: &[String]) -> Vec<Fault<'_>> {
     let mut counts = HashMap::new();
     let mut nth = |call| *counts.entry(call).and_modify(|count| *count += 1).or_insert(1);
     calls.iter().map(|call| Fault { call, nth: nth(call), lasts: false }).collect()
+}
+
+/// From the first, the middle and the last of each function's calls.
+fn each_function(calls: &[String]) -> Vec<Fault<'_>> {
+    let all = each_call(calls);
+    let counts = HashMap::<_, _>::from_iter(all.iter().map(|fault| (fault.call, fault.nth)));
+    let is_point = |Fault { call, nth, .. }: &Fault<'_>| {
+        [1, counts[call].div_ceil(2), counts[call]].contains(nth)
+    };
+    all.into_iter().filter(is_point).map(|fault| Fault { lasts: true, ..fault }).collect()
 }
 
 /// Each part gets a process, in which the fake restarts after each run.
