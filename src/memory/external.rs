@@ -80,15 +80,19 @@ impl ExternalMemory {
             | ExternalHandle::D3d12Heap(raw)
             | ExternalHandle::D3d12Resource(raw) => description.handle.win32.handle = raw,
         }
-        // SAFETY: the caller vouches for the description, and the driver writes one handle.
-        let handle = unsafe {
-            Owned::create(
-                context,
-                ptr::null_mut(),
-                |raw| call!(cuImportExternalMemory(raw, &description)),
-                destroy,
-            )
-        }?;
+        let (mut raw, mut is_imported) = (ptr::null_mut(), false);
+        let outcome = context.run(|| {
+            // SAFETY: the caller vouches for the description, and the driver writes one handle.
+            unsafe { call!(cuImportExternalMemory(&mut raw, &description)) }
+                .map(|()| is_imported = true)
+        });
+        // Leaving the context can fail after the driver has taken the descriptor over. Reporting
+        // that would have the caller close it a second time.
+        if !is_imported {
+            outcome?;
+        }
+        // SAFETY: the import succeeded, and nothing else has its handle.
+        let handle = unsafe { Owned::adopt(context, raw, destroy) };
         Ok(Self { handle, size })
     }
 

@@ -97,8 +97,10 @@ pub fn external(w: &Workload) -> Result<()> {
         let (handle, flags) = (ExternalHandle::OpaqueFd(raw), ExternalMemoryFlags::empty());
         // SAFETY: the descriptor stands for that much memory, and stays ours if the import fails.
         let memory = unsafe {
-            ExternalMemory::import(&site.context, handle, size, flags)
-                .inspect_err(|_| drop(Descriptor::from_raw(raw)))
+            ExternalMemory::import(&site.context, handle, size, flags).inspect_err(|error| {
+                let closed = Descriptor::from_raw(raw).close();
+                assert!(closed.is_ok(), "a failed import took the descriptor: {error}");
+            })
         }?;
         let mut mapped = memory.map::<u32>(0, size / 4)?;
         site.stream.upload(mapped.slice_mut(..2)?, &[1, 2])?;
