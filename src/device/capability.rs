@@ -1,7 +1,7 @@
 //! What only some drivers and devices can do.
 
 use super::Device;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{self, Error, ErrorKind, Result};
 use crate::sys::{self, CUdevice_attribute, Symbol};
 
 /// Something that needs a recent driver, a particular device, or both.
@@ -115,6 +115,22 @@ impl Capability {
             Self::GreenContexts => driver(Symbol::cuGreenCtxCreate),
         }
     }
+
+    /// The functions that release what the capability makes.
+    #[inline(always)]
+    fn releases(self) -> &'static [Symbol] {
+        match self {
+            Self::Libraries => &[Symbol::cuLibraryUnload],
+            Self::MemoryPools => &[Symbol::cuMemFreeAsync, Symbol::cuMemPoolDestroy],
+            Self::VirtualMemory | Self::DescriptorExport => {
+                &[Symbol::cuMemUnmap, Symbol::cuMemRelease, Symbol::cuMemAddressFree]
+            }
+            Self::Ipc => &[Symbol::cuIpcCloseMemHandle],
+            Self::HostRegistration => &[Symbol::cuMemHostUnregister],
+            Self::GreenContexts => &[Symbol::cuGreenCtxDestroy],
+            _ => &[],
+        }
+    }
 }
 
 impl Device {
@@ -130,13 +146,12 @@ impl Device {
     /// Fails, naming what is missing, unless the device has `capability`.
     #[inline(always)]
     pub(crate) fn require(self, capability: Capability) -> Result<()> {
-        self.meets(capability.needs())
+        self.meets(capability.needs())?;
+        capability.releases().iter().try_for_each(|&function| error::require(function))
     }
 
     fn meets(self, needs: Needs) -> Result<()> {
-        if !needs.symbol.is_loaded() {
-            return Err(Error::missing(needs.symbol));
-        }
+        error::require(needs.symbol)?;
         match needs.device {
             Some((attribute, least, sentence)) if self.attribute(attribute)? < least => Err(
                 Error::new(ErrorKind::Unsupported).saying(ErrorKind::Unsupported, sentence, &[]),

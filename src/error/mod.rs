@@ -185,6 +185,13 @@ pub(crate) fn check(call: Symbol, code: CUresult) -> Result<()> {
     if code == sys::CUDA_SUCCESS { Ok(()) } else { Err(Error::driver(call, code)) }
 }
 
+/// Fails, naming it, unless the driver has `function`. Whatever makes a handle asks this of the
+/// function that releases it, unless loading already has: a drop could only leak.
+#[inline]
+pub(crate) fn require(function: Symbol) -> Result<()> {
+    if function.is_loaded() { Ok(()) } else { Err(Error::missing(function)) }
+}
+
 /// Calls a driver function, and turns its code into a [`Result`] that names it.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {

@@ -6,12 +6,12 @@ use core::ptr;
 use super::{Graph, Uses, destroy_graph};
 use crate::args::{Arguments, KernelArgs};
 use crate::context::{Context, Contexted, Owned};
-use crate::error::{Error, Result, call, explain};
+use crate::error::{Error, Result, call, explain, require};
 use crate::kernel::{LaunchConfig, Launchable};
 use crate::memory::{Readable, Writable};
 use crate::repr::{DevicePtr, DeviceRepr};
 use crate::stream::{Queue, Stream};
-use crate::sys::{self, CUgraph, CUstream};
+use crate::sys::{self, CUgraph, CUstream, Symbol};
 
 /// Records work into a [`Graph`], which borrows what the work uses for `'env`.
 ///
@@ -43,6 +43,7 @@ impl<'env> Graph<'env> {
         context: &Context,
         record: impl FnOnce(&Capture<'env>) -> Result<()>,
     ) -> Result<Self> {
+        require(Symbol::cuStreamEndCapture)?;
         let guard = context.guard_context()?;
         let stream = Stream::new(context)?;
         let mut capture = Capture { stream: stream.clone(), open: false, env: PhantomData };

@@ -16,7 +16,7 @@
 use core::{fmt, ptr, slice};
 
 use crate::context::{Context, Owned};
-use crate::error::{Error, ErrorKind, Noun, Result, Subject, call, error, explain};
+use crate::error::{Error, ErrorKind, Noun, Result, Subject, call, error, explain, require};
 use crate::image::{Image, ImageKind};
 use crate::module::{
     JitOptions, Log, Module, RawOptions, explain_fit, with_c_name, with_clean_image,
@@ -72,6 +72,7 @@ pub fn with_cubin<R>(
     if inputs.is_empty() {
         return Err(error!(InvalidInput, "the list of images is empty"));
     }
+    require(Symbol::cuLinkDestroy)?;
     // The driver writes to the log and the options for as long as the linker lives, so both stay in
     // this frame, and the linker ends before it.
     let mut log = Log::new();

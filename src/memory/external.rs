@@ -6,9 +6,9 @@ use core::ptr;
 
 use super::{Region, buffer, byte_size, device::allocate, sequence_methods};
 use crate::context::{Context, Contexted, Owned, UntilDrop};
-use crate::error::{Result, call, error};
+use crate::error::{Result, call, error, require};
 use crate::repr::DeviceRepr;
-use crate::sys::{self, CUdeviceptr, CUexternalMemory};
+use crate::sys::{self, CUdeviceptr, CUexternalMemory, Symbol};
 
 /// The operating system's handle to an exported allocation.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,7 @@ impl ExternalMemory {
             // SAFETY: every mapping borrowed the owner of this handle, which is gone.
             unsafe { call!(cuDestroyExternalMemory(raw)) }
         }
+        require(Symbol::cuDestroyExternalMemory)?;
         let mut description = sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
             size: size as u64,
             flags: flags.bits(),

@@ -5,6 +5,7 @@ use core::ptr;
 
 use super::{Code, JitOptions, Loaded, load_module, loaded, with_file};
 use crate::context::{Context, Contexted, Owned};
+use crate::device::Capability;
 use crate::error::{ErrorKind, Result, call};
 use crate::image::Image;
 use crate::kernel::{Kernel, LibraryKernelHandle};
@@ -13,7 +14,7 @@ use crate::repr::DeviceRepr;
 use crate::sys::CUlibrary;
 
 /// Code that is loaded once and serves every context, where a [`Module`](crate::Module) serves
-/// one. It needs [`Capability::Libraries`](crate::Capability::Libraries).
+/// one. It needs [`Capability::Libraries`].
 ///
 /// The driver puts off compiling a library until a kernel is looked up. Loading here compiles it
 /// for one context at once, so a bad image fails where it is loaded, as a module's does. That
@@ -142,6 +143,7 @@ fn load_library(context: &Context, image: Image<'_>, clean: &[u8]) -> Result<Own
         // SAFETY: the handle is a library's, and the last user of its code is gone.
         unsafe { call!(cuLibraryUnload(raw.cast())) }
     }
+    context.device().require(Capability::Libraries)?;
     let load = |raw: &mut *mut c_void| {
         // SAFETY: `clean` is a whole binary image or NUL-terminated text, which the driver copies
         // unless an option says not to. There are no options, and the driver writes one handle.

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use heapless_cuda::sys::{Symbol, Version};
-use heapless_cuda::{Error, ErrorKind};
+use heapless_cuda::{Error, ErrorKind, Verdict};
 
 use super::aftermath::{Aftermath, Caller, context_slots_in_use, open_descriptors};
 use super::shared::{Parent, answer};
 use super::workload::{ENDINGS, PARTS, Part, Workload};
-use crate::harness::{driver, fake, hide, parameter, pose_as};
+use crate::harness::{driver, fake, hide, parameter, pose_as, try_driver};
 
 cases! {
+    each_function_is_missing_in_turn: fake;
     the_functions_that_are_never_called_may_all_be_missing: fake;
     an_old_driver_names_what_it_lacks_and_runs_the_rest: fake;
 }
@@ -65,6 +66,32 @@ fn list_functions() {
         format!("{function}:{}", Vec::from_iter(parts.map(|(name, _)| *name)).join(","))
     };
     answer(Vec::from_iter(functions.into_iter().map(entry)).join(" "));
+}
+
+fn each_function_is_missing_in_turn() {
+    let entry = match parameter() {
+        None => {
+            let parent = Parent::new();
+            let list = parent.rerun("list");
+            let verdicts = Vec::from_iter(list.split(' ').map(|entry| parent.rerun(entry)));
+            let count = |verdict| verdicts.iter().filter(|found| *found == verdict).count();
+            let counts = ["too-old", "named", "spared"].map(|verdict| (verdict, count(verdict)));
+            return println!("{} functions: {counts:?}", verdicts.len());
+        }
+        Some(list) if list == "list" => return list_functions(),
+        Some(entry) => entry,
+    };
+    let (name, parts) = entry.split_once(':').unwrap();
+    let symbol = Symbol::all().find(|symbol| symbol.name() == name).unwrap();
+    hide(symbol);
+    if let Err(error) = try_driver() {
+        let is_named = error.to_string().contains(&format!("lacks {name}:"));
+        assert!(error.verdict() == Verdict::TooOld && is_named, "{error}");
+        return answer("too-old");
+    }
+    let errors = errors_of(PARTS.iter().filter(|part| parts.split(',').any(|p| p == part.name)));
+    errors.iter().for_each(|(part, error)| assert_eq!(lacking(*error), symbol, "{}", part.name));
+    answer(if errors.is_empty() { "spared" } else { "named" });
 }
 
 fn the_functions_that_are_never_called_may_all_be_missing() {
