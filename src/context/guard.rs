@@ -39,6 +39,9 @@ impl ContextGuard {
     ///
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if other code has popped or replaced the
     /// guard's entry, as `cudaSetDevice` does. The stack is then left as it is.
+    ///
+    /// If the driver refuses to pop, as it does once it has shut down, the context may still be
+    /// current. It is then never released.
     #[doc(alias = "cuCtxPopCurrent")]
     pub fn release(self) -> Result<()> {
         // SAFETY: `ManuallyDrop` keeps the guard from being used again.
