@@ -48,6 +48,14 @@ impl Stream {
 
     /// Waits until none of the stream's work runs. The inner result is how that work went.
     pub(crate) fn settle(&self) -> Result<Result<()>, Stuck> {
+        match self.settle_once() {
+            // A default stream cannot even be polled until its context has been entered.
+            Err(Stuck(error)) if (0..RETRIES).any(|_| self.settle_once().is_ok()) => Ok(Err(error)),
+            settled => settled,
+        }
+    }
+
+    fn settle_once(&self) -> Result<Result<()>, Stuck> {
         // Only the wait's own answer says anything about the work, so it is made even if entering
         // the context failed.
         let entered = self.context.enter();

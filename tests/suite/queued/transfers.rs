@@ -134,9 +134,10 @@ fn waiting_for_another_contexts_default_stream_proves_nothing() -> Result<()> {
     let default = unsafe { Stream::borrow_raw(&rig.context, std::ptr::null_mut()) };
     let _current = other.context.guard_context()?;
     let transfer = default.start(pair(&rig, 1)?, |scope, pair| fetch_seven(&rig, scope, pair));
-    fake::fail_once(Symbol::cuCtxPushCurrent_v2, sys::CUDA_ERROR_UNKNOWN);
+    fake::fail_always(Symbol::cuCtxPushCurrent_v2, sys::CUDA_ERROR_UNKNOWN);
     let failed = transfer.wait().unwrap_err();
     refused::<()>(Err(failed.error()), ErrorKind::Driver, "cuCtxPushCurrent");
     assert!(failed.into_buffers().is_none(), "the buffers came back while in flight");
+    fake::heal();
     default.synchronize()
 }

@@ -1,8 +1,10 @@
 //! Failing each driver call of the workload in turn.
 
 use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
 
-use heapless_cuda::sys::{self, CUresult};
+use heapless_cuda::sys::{self, CUresult, Symbol};
+use heapless_cuda::{Context, Result, Stream};
 
 use super::aftermath::{
     Aftermath, Caller, context_slots_in_use, notification_slots_in_use, open_descriptors,
@@ -10,7 +12,7 @@ use super::aftermath::{
 };
 use super::shared::{Parent, answer};
 use super::workload::{ENDINGS, PARTS, Part, Workload};
-use crate::harness::{driver, fake, parameter};
+use crate::harness::{driver, fake, parameter, rerun};
 
 cases! {
     each_call_fails_with_an_ordinary_code: fake;
@@ -18,6 +20,7 @@ cases! {
     each_call_fails_with_a_sticky_code: fake;
     each_call_finds_the_driver_shut_down: fake;
     each_function_fails_from_some_point_on: fake;
+    a_scope_on_a_default_stream_aborts_if_its_context_can_never_be_entered: fake;
 }
 
 const STICKY: CUresult = sys::CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -41,6 +44,22 @@ fn each_call_finds_the_driver_shut_down() {
 
 fn each_function_fails_from_some_point_on() {
     sweep(sys::CUDA_ERROR_UNKNOWN, each_function);
+}
+
+fn a_scope_on_a_default_stream_aborts_if_its_context_can_never_be_entered() -> Result<()> {
+    if parameter().is_none() {
+        let child = rerun("child");
+        assert_eq!((child.status.signal(), &*child.stderr), (Some(libc::SIGABRT), ""));
+        return Ok(());
+    }
+    // SAFETY: the limit is a live value; it only keeps the abort from leaving a core file.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    let context = Context::new(driver().device(0)?)?;
+    // SAFETY: null is the context's default stream, which nothing captures.
+    unsafe { Stream::borrow_raw(&context, std::ptr::null_mut()) }.scope(|_| {
+        fake::fail_always(Symbol::cuCtxPushCurrent_v2, sys::CUDA_ERROR_UNKNOWN);
+        Ok(())
+    })
 }
 
 /// The `nth` call of a function fails, counting from 1, and if the fault `lasts` all later ones do.
@@ -84,6 +103,10 @@ fn sweep(code: CUresult, faults: fn(&[String]) -> Vec<Fault<'_>>) {
         notifies |= calls.iter().any(|call| call == "cuStreamAddCallback");
 
         for &fault in faults(&calls).iter().rev() {
+            // The one fault that may abort has a case of its own.
+            if fault.lasts && (part.name, fault.call) == ("default_stream", "cuCtxPushCurrent_v2") {
+                continue;
+            }
             workload.has_ended_something.set(false);
             (runs, kept) = (runs + 1, kept + run(&workload, part, fault, code));
             // This fault and all before it come before the two endings differ.

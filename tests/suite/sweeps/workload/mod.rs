@@ -66,6 +66,7 @@ pub const PARTS: &[Part] = &[
     part!(code::linking),
     part!(queued::launches),
     part!(queued::events),
+    part!(queued::default_stream),
     part!(queued::transfers),
     part!(queued::staging),
     Part { guards: true, ..part!(queued::graphs) },

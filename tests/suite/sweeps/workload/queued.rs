@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use heapless_cuda::{
-    DeviceMemory, Event, Graph, GraphExec, KernelParameters, PinnedMemory, Replay, Result, Stager,
-    Stream, StreamFlags,
+    Context, DeviceMemory, Event, Graph, GraphExec, KernelParameters, PinnedMemory, Replay, Result,
+    Stager, Stream, StreamFlags,
 };
 
 use super::{Workload, load_saxpy, one};
@@ -54,6 +54,17 @@ pub fn events(w: &Workload) -> Result<()> {
         w.end(end, Event::destroy)?;
         w.end(urgent, Stream::destroy)
     })
+}
+
+/// The one handle stands for the default stream of whichever context is current.
+pub fn default_stream(w: &Workload) -> Result<()> {
+    let context = Context::new(w.device)?;
+    // SAFETY: null is the context's default stream, which nothing captures.
+    let stream = unsafe { Stream::borrow_raw(&context, std::ptr::null_mut()) };
+    let mut pinned = PinnedMemory::zeroed(&context, 1)?;
+    stream.fill(&mut pinned, 5u32)?;
+    assert_eq!(*pinned, [5]);
+    w.end(pinned, PinnedMemory::free)
 }
 
 pub fn transfers(w: &Workload) -> Result<()> {
