@@ -4,28 +4,62 @@ use core::ptr;
 
 use super::Context;
 use crate::error::{Error, Result, call};
-use crate::sys::{self, CUcontext, CUstreamCaptureMode};
+use crate::sys::{self, CUcontext, CUresult, CUstreamCaptureMode, Symbol};
+
+/// A failed call. It becomes an [`Error`] only when it is reported, since copying those about makes
+/// up much of a small program's code.
+#[derive(Clone, Copy)]
+struct Failure(Symbol, CUresult);
+
+impl Failure {
+    #[inline(always)]
+    fn check(call: Symbol, code: CUresult) -> Result<(), Self> {
+        if code == sys::CUDA_SUCCESS { Ok(()) } else { Err(Self(call, code)) }
+    }
+}
+
+impl From<Failure> for Error {
+    #[inline]
+    fn from(Failure(call, code): Failure) -> Self {
+        Self::driver(call, code)
+    }
+}
+
+/// Makes a call that writes a context, and returns that.
+#[inline(always)]
+fn ask(
+    call: Symbol,
+    function: unsafe fn(*mut CUcontext) -> CUresult,
+) -> Result<CUcontext, Failure> {
+    let mut raw = ptr::null_mut();
+    // SAFETY: both functions that are passed here write one handle.
+    Failure::check(call, unsafe { function(&mut raw) }).map(|()| raw)
+}
+
+#[inline]
+fn try_current() -> Result<CUcontext, Failure> {
+    ask(Symbol::cuCtxGetCurrent, sys::cuCtxGetCurrent)
+}
+
+fn try_pop() -> Result<CUcontext, Failure> {
+    ask(Symbol::cuCtxPopCurrent_v2, sys::cuCtxPopCurrent_v2)
+}
 
 #[inline]
 pub(crate) fn current() -> Result<CUcontext> {
-    let mut raw = ptr::null_mut();
-    // SAFETY: the driver writes one handle.
-    unsafe { call!(cuCtxGetCurrent(&mut raw)) }?;
-    Ok(raw)
+    Ok(try_current()?)
 }
 
 /// Pops the current context, and returns it.
+#[inline]
 pub(super) fn pop() -> Result<CUcontext> {
-    let mut raw = ptr::null_mut();
-    // SAFETY: the driver writes one handle.
-    unsafe { call!(cuCtxPopCurrent_v2(&mut raw)) }?;
-    Ok(raw)
+    Ok(try_pop()?)
 }
 
-fn exchange_capture_mode(mut mode: CUstreamCaptureMode) -> Result<CUstreamCaptureMode> {
+fn exchange_capture_mode(mut mode: CUstreamCaptureMode) -> Result<CUstreamCaptureMode, Failure> {
     // SAFETY: the driver reads and writes one mode.
-    unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
-    Ok(mode)
+    let code = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+    Failure::check(Symbol::cuThreadExchangeStreamCaptureMode, code).map(|()| mode)
 }
 
 /// What was changed on this thread for an operation, and has to be put back by [`run`] or
@@ -40,7 +74,7 @@ fn exchange_capture_mode(mut mode: CUstreamCaptureMode) -> Result<CUstreamCaptur
 pub(crate) struct Entered {
     pushed: bool,
     capture_mode: Option<CUstreamCaptureMode>,
-    error: Option<Error>,
+    error: Option<Failure>,
 }
 
 impl Entered {
@@ -56,7 +90,7 @@ impl Entered {
     /// Relaxes the capture mode, and learns whether this is a forked child.
     pub(super) fn outside_contexts() -> Self {
         let relaxed = Self::relaxed();
-        Self { error: relaxed.error.or(current().err()), ..relaxed }
+        Self { error: relaxed.error.or(try_current().err()), ..relaxed }
     }
 
     /// Relaxes the capture mode, and makes `raw` current.
@@ -73,11 +107,12 @@ impl Entered {
     ///
     /// `raw` is a live context.
     unsafe fn making_current(mut self, raw: CUcontext) -> Self {
-        let found = current();
+        let found = try_current();
         self.error = self.error.or(found.err());
         if found.ok() != Some(raw) {
             // SAFETY: passed on to the caller.
-            let pushed = unsafe { call!(cuCtxPushCurrent_v2(raw)) };
+            let code = unsafe { sys::cuCtxPushCurrent_v2(raw) };
+            let pushed = Failure::check(Symbol::cuCtxPushCurrent_v2, code);
             self.pushed = pushed.is_ok();
             self.error = self.error.or(pushed.err());
         }
@@ -87,7 +122,7 @@ impl Entered {
     /// Runs `operation` if entering succeeded, and leaves.
     #[inline]
     pub(crate) fn run<T>(self, operation: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outcome = self.error.map_or_else(operation, Err);
+        let outcome = self.error.map_or_else(operation, |failure| Err(failure.into()));
         self.finish(outcome)
     }
 
@@ -101,22 +136,25 @@ impl Entered {
     /// In a forked child, the driver refuses calls on contexts, but takes those on streams, events
     /// and graphs, and crashes in some. So none may follow.
     pub(crate) fn ensure_not_forked(&self) -> Result<()> {
-        let forked =
-            self.error.filter(|error| error.code() == Some(sys::CUDA_ERROR_NOT_INITIALIZED));
-        forked.map_or(Ok(()), Err)
+        match self.error {
+            Some(failure @ Failure(_, sys::CUDA_ERROR_NOT_INITIALIZED)) => Err(failure.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Leaves. The operation's own error comes before any from entering or leaving.
     #[inline]
     pub(crate) fn finish<T>(self, outcome: Result<T>) -> Result<T> {
-        let left = self.leave();
-        outcome.and_then(|value| left.map(|()| value))
+        match self.leave() {
+            Err(failure) if outcome.is_ok() => Err(failure.into()),
+            _ => outcome,
+        }
     }
 
-    fn leave(&self) -> Result<()> {
+    fn leave(&self) -> Result<(), Failure> {
         let mut outcome = self.error.map_or(Ok(()), Err);
         if self.pushed {
-            outcome = outcome.and(pop().map(drop));
+            outcome = outcome.and(try_pop().map(drop));
         }
         if let Some(mode) = self.capture_mode {
             let restored = exchange_capture_mode(mode);
