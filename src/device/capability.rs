@@ -44,7 +44,7 @@ pub enum Capability {
 struct Needs {
     symbol: Symbol,
     /// An attribute, its least value, and what to say if it is lower.
-    device: Option<(CUdevice_attribute, i32, &'static &'static str)>,
+    device: Option<(CUdevice_attribute, i32, &'static str)>,
 }
 
 impl Capability {
@@ -63,54 +63,54 @@ impl Capability {
             Self::ManagedMemory => flag(
                 Symbol::cuMemAllocManaged,
                 sys::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
-                &"the device lacks concurrent access to managed memory",
+                "the device lacks concurrent access to managed memory",
             ),
             Self::Clusters => flag(
                 Symbol::cuLaunchKernelEx,
                 sys::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
-                &"the device lacks clusters, which came with compute capability 9.0",
+                "the device lacks clusters, which came with compute capability 9.0",
             ),
             Self::CooperativeLaunch => flag(
                 Symbol::cuLaunchKernelEx,
                 sys::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH,
-                &"the device lacks cooperative launch",
+                "the device lacks cooperative launch",
             ),
             Self::DependentLaunch => at_least(
                 Symbol::cuLaunchKernelEx,
                 sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                 9,
-                &"the device lacks programmatic dependent launch, which came with compute capability 9.0",
+                "the device lacks programmatic dependent launch, which came with compute capability 9.0",
             ),
             Self::TensorMaps => flag(
                 Symbol::cuTensorMapEncodeTiled,
                 sys::CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED,
-                &"the device lacks tensor maps, which came with compute capability 9.0",
+                "the device lacks tensor maps, which came with compute capability 9.0",
             ),
             Self::MemoryPools => flag(
                 Symbol::cuMemAllocFromPoolAsync,
                 sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
-                &"the device lacks memory pools",
+                "the device lacks memory pools",
             ),
             Self::VirtualMemory => flag(
                 Symbol::cuMemAddressReserve,
                 sys::CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
-                &"the device lacks virtual memory management",
+                "the device lacks virtual memory management",
             ),
             Self::DescriptorExport => flag(
                 Symbol::cuMemExportToShareableHandle,
                 sys::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
-                &"the device lacks export of memory as a file descriptor",
+                "the device lacks export of memory as a file descriptor",
             ),
             // The attribute for this came with CUDA 12.0; sharing rests on unified addressing.
             Self::Ipc => flag(
                 Symbol::cuIpcOpenMemHandle_v2,
                 sys::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING,
-                &"the device lacks unified addressing, which sharing between processes needs",
+                "the device lacks unified addressing, which sharing between processes needs",
             ),
             Self::HostRegistration => flag(
                 Symbol::cuMemHostRegister_v2,
                 sys::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED,
-                &"the device lacks registration of host memory",
+                "the device lacks registration of host memory",
             ),
             Self::GreenContexts => driver(Symbol::cuGreenCtxCreate),
         }

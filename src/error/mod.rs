@@ -40,7 +40,7 @@ pub struct Error {
 
 static_assertions::assert_impl_all!(Error: Send, Sync, core::error::Error);
 // From 128 bytes on, clippy warns about every function of a dependent that returns one.
-static_assertions::const_assert!(size_of::<Error>() <= 112);
+static_assertions::const_assert!(size_of::<Error>() <= 120);
 
 /// What there is to say beyond the call and its code.
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ enum Detail {
     None,
     /// A sentence whose `{}`s stand for the numbers. Each sentence lives where its error is
     /// raised, so a program carries only those of the code that it uses.
-    Sentence(&'static &'static str, [u64; 4]),
+    Sentence(&'static str, [u64; 4]),
     /// With the way to print it, so that only a program that validates images carries their texts.
     Image(ImageError, fn(&ImageError, &mut fmt::Formatter<'_>) -> fmt::Result),
     Unfit(Summary, Machine),
@@ -127,18 +127,13 @@ impl Error {
     /// See [`error!`]. Out of line, so that each place that raises an error is only a call.
     #[cold]
     #[inline(never)]
-    pub(crate) fn said(kind: ErrorKind, sentence: &'static &'static str, values: &[u64]) -> Self {
+    pub(crate) fn said(kind: ErrorKind, sentence: &'static str, values: &[u64]) -> Self {
         Self::new(kind).saying(kind, sentence, values)
     }
 
     /// Gives the error a kind and a sentence, and keeps its call and code. See [`explain!`].
     #[cold]
-    pub(crate) fn saying(
-        self,
-        kind: ErrorKind,
-        sentence: &'static &'static str,
-        values: &[u64],
-    ) -> Self {
+    pub(crate) fn saying(self, kind: ErrorKind, sentence: &'static str, values: &[u64]) -> Self {
         let mut numbers = [0; 4];
         numbers.iter_mut().zip(values).for_each(|(number, value)| *number = *value);
         Self { kind, detail: Detail::Sentence(sentence, numbers), ..self }
@@ -202,14 +197,14 @@ macro_rules! call {
 /// Adds a kind and a sentence with up to four unsigned numbers to an existing error.
 macro_rules! explain {
     ($error:expr, $kind:ident, $sentence:literal $(, $number:expr)* $(,)?) => {
-        $error.saying($crate::error::ErrorKind::$kind, &$sentence, &[$($number as u64),*])
+        $error.saying($crate::error::ErrorKind::$kind, $sentence, &[$($number as u64),*])
     };
 }
 
 /// Makes an error that did not come from the driver: `error!(Kind, "{} of {}", a, b)`.
 macro_rules! error {
     ($kind:ident, $sentence:literal $(, $number:expr)* $(,)?) => {
-        $crate::error::Error::said($crate::error::ErrorKind::$kind, &$sentence, &[$($number as u64),*])
+        $crate::error::Error::said($crate::error::ErrorKind::$kind, $sentence, &[$($number as u64),*])
     };
 }
 

@@ -54,36 +54,36 @@ pub(crate) fn suspect_block(error: Error, &LaunchConfig { block, .. }: &LaunchCo
 }
 
 fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfig) -> Result<()> {
-    let extents: [(_, _, &'static &'static str); 6] = [
+    let extents: [(_, _, &'static str); 6] = [
         (
             grid.x,
             sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
-            &"grid x is {}, but the device's limit is {}",
+            "grid x is {}, but the device's limit is {}",
         ),
         (
             grid.y,
             sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
-            &"grid y is {}, but the device's limit is {}",
+            "grid y is {}, but the device's limit is {}",
         ),
         (
             grid.z,
             sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
-            &"grid z is {}, but the device's limit is {}",
+            "grid z is {}, but the device's limit is {}",
         ),
         (
             block.x,
             sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
-            &"block x is {}, but the device's limit is {}",
+            "block x is {}, but the device's limit is {}",
         ),
         (
             block.y,
             sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
-            &"block y is {}, but the device's limit is {}",
+            "block y is {}, but the device's limit is {}",
         ),
         (
             block.z,
             sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
-            &"block z is {}, but the device's limit is {}",
+            "block z is {}, but the device's limit is {}",
         ),
     ];
     for (extent, attribute, sentence) in extents {
