@@ -145,6 +145,7 @@ impl Error {
     }
 
     /// Says that a sound image does not suit this machine.
+    #[inline(never)]
     pub(crate) fn unfit(self, image: Summary, machine: Machine) -> Self {
         Self { kind: ErrorKind::ImageUnfit, detail: Detail::Unfit(image, machine), ..self }
     }

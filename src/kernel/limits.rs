@@ -53,6 +53,7 @@ pub(crate) fn suspect_block(error: Error, &LaunchConfig { block, .. }: &LaunchCo
     }
 }
 
+#[inline(never)]
 fn check_extents(device: Device, &LaunchConfig { grid, block, .. }: &LaunchConfig) -> Result<()> {
     let extents: [(_, _, &'static str); 6] = [
         (
@@ -137,6 +138,7 @@ fn check_kernel(device: Device, function: Function<'_>, config: &LaunchConfig) -
     Ok(())
 }
 
+#[inline(never)]
 fn check_attributes(
     context: &Context,
     function: Function<'_>,
