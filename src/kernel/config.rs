@@ -190,6 +190,22 @@ impl LaunchConfig {
         self
     }
 
+    /// A copy to hand to a cold function. Handing it the original would have the hot path keep that
+    /// in memory.
+    #[inline(always)]
+    pub(crate) fn for_cold_path(&self) -> Self {
+        let &Self { grid, block, shared_bytes, attributes } = self;
+        Self { grid, block, shared_bytes, attributes }
+    }
+
+    /// The same as `==`, but an attribute's value is looked at only if some attribute is set.
+    #[inline(always)]
+    pub(crate) fn launches_like(&self, other: &Self) -> bool {
+        (self.grid, self.block, self.shared_bytes) == (other.grid, other.block, other.shared_bytes)
+            && self.attributes.uses == other.attributes.uses
+            && (other.attributes.uses.is_empty() || self.attributes == other.attributes)
+    }
+
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.grid.x == 0 || self.grid.y == 0 || self.grid.z == 0

@@ -1,5 +1,6 @@
 //! The graph behind a replay: building it, patching it and launching it.
 
+use core::ops::Range;
 use core::ptr;
 
 use super::ReplayStats;
@@ -17,11 +18,16 @@ pub(super) struct Chain {
     built: Option<Built>,
     /// Whether a node has changed in a way that no patch can follow.
     pub(super) outdated: bool,
+    /// Every changed node lies in here, so that patching need not look at all of them.
+    changes: Range<usize>,
     /// [`free_count`] as of the last submitted step.
     frees: usize,
     pub(super) stats: ReplayStats,
     pub(super) context: Context,
 }
+
+/// Empty, and widened rightly by any first change.
+const NO_CHANGES: Range<usize> = Range { start: usize::MAX, end: 0 };
 
 struct Built {
     exec: Owned<CUgraphExec>,
@@ -57,10 +63,16 @@ impl Chain {
         Self {
             built: None,
             outdated: false,
+            changes: NO_CHANGES,
             frees: 0,
             stats: ReplayStats::default(),
             context: context.clone(),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn note_change(&mut self, index: usize) {
+        self.changes = self.changes.start.min(index)..self.changes.end.max(index + 1);
     }
 
     pub(super) fn discard(&mut self) -> Result<()> {
@@ -112,7 +124,7 @@ impl Chain {
             // SAFETY: passed on to the caller.
             _ => unsafe { self.rebuild(nodes, len) }?,
         };
-        self.frees = frees;
+        (self.frees, self.changes) = (frees, NO_CHANGES);
         Ok(exec)
     }
 
@@ -128,7 +140,9 @@ impl Chain {
         len: usize,
         rebind: bool,
     ) -> Result<bool> {
-        for (node, room) in nodes.first(len) {
+        let range = if rebind { 0..len } else { self.changes.start..self.changes.end.min(len) };
+        for index in range {
+            let Some((node, room)) = nodes.get(index) else { break };
             if node.changed || (rebind && !matches!(node.operation, Operation::Launch(_))) {
                 if !node.can_patch()? {
                     return Ok(false);

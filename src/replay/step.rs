@@ -180,7 +180,7 @@ impl<'a> Step<'a> {
             Operation::Launch(stored)
                 if stored.function == entry.function
                     && stored.count == count
-                    && stored.config == *config =>
+                    && stored.config.launches_like(config) =>
             {
                 let comparable =
                     !(core::mem::replace(&mut stored.padded, list.padded) | list.padded);
@@ -188,6 +188,7 @@ impl<'a> Step<'a> {
                 comparable && unsafe { arguments::holds(room, list) }
             }
             _ => {
+                let config = &config.for_cold_path();
                 self.chain.outdated |=
                     !replace_launch(node, entry, code, config, count, list.padded);
                 false
@@ -197,6 +198,7 @@ impl<'a> Step<'a> {
             // SAFETY: the room is large enough.
             unsafe { arguments::store(room, list) };
             node.changed = true;
+            self.chain.note_change(self.len);
         }
         self.len += 1;
         Ok(())
@@ -214,6 +216,9 @@ impl<'a> Step<'a> {
                 node.changed |= fields(stored) != fields(new)
             }
             _ => self.chain.outdated = true,
+        }
+        if node.changed {
+            self.chain.note_change(self.len);
         }
         node.operation = operation;
         self.len += 1;

@@ -173,12 +173,14 @@ impl Stream {
             asked == sys::CUDA_SUCCESS && unsafe { current.assume_init() } == self.context.as_raw();
         if !(is_current && config.attributes.uses.is_empty()) {
             // SAFETY: passed on to the caller.
-            return unsafe { self.submit_slowly(entry, cold(config), pointers, asked, is_current) };
+            return unsafe {
+                self.submit_slowly(entry, config.for_cold_path(), pointers, asked, is_current)
+            };
         }
         // SAFETY: passed on to the caller.
         match unsafe { self.launch_plain(entry, &config, pointers) } {
             sys::CUDA_SUCCESS => Ok(()),
-            code => Err(self.failed(Symbol::cuLaunchKernel, code, entry, cold(config))),
+            code => Err(self.failed(Symbol::cuLaunchKernel, code, entry, config.for_cold_path())),
         }
     }
 
@@ -267,11 +269,4 @@ impl Stream {
             .unwrap_or_else(|| suspect_block(error, config))
             .about(entry.subject)
     }
-}
-
-/// A copy to hand to a cold function. Handing it the original would have the hot path keep that in
-/// memory.
-#[inline(always)]
-fn cold(LaunchConfig { grid, block, shared_bytes, attributes }: LaunchConfig) -> LaunchConfig {
-    LaunchConfig { grid, block, shared_bytes, attributes }
 }
