@@ -176,6 +176,7 @@ pub(super) fn beside_captures<T>(operation: impl FnOnce() -> Result<T>) -> Resul
 impl Context {
     /// Makes the context current and relaxes the capture mode, for an operation that goes ahead
     /// even if that fails.
+    #[inline(never)]
     pub(crate) fn enter(&self) -> Entered {
         // SAFETY: this handle keeps the context alive.
         unsafe { Entered::new(self.as_raw()) }

@@ -107,11 +107,13 @@ impl Error {
     }
 
     #[cold]
+    #[inline(never)]
     pub(crate) fn driver(call: Symbol, code: CUresult) -> Self {
         Self { call: Some(call), code, ..Self::new(ErrorKind::of(call, code)) }
     }
 
     #[cold]
+    #[inline(never)]
     pub(crate) fn missing(call: Symbol) -> Self {
         Self::driver(call, sys::CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER)
     }
@@ -133,6 +135,7 @@ impl Error {
 
     /// Gives the error a kind and a sentence, and keeps its call and code. See [`explain!`].
     #[cold]
+    #[inline(never)]
     pub(crate) fn saying(self, kind: ErrorKind, sentence: &'static str, values: &[u64]) -> Self {
         let mut numbers = [0; 4];
         numbers.iter_mut().zip(values).for_each(|(number, value)| *number = *value);
@@ -152,6 +155,7 @@ impl Error {
 
     /// Names the kernel, global or file that the error is about.
     #[cold]
+    #[inline(never)]
     pub(crate) fn about(self, subject: Subject) -> Self {
         Self { subject, ..self }
     }

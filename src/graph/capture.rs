@@ -73,6 +73,7 @@ impl<'env> Capture<'env> {
 
     /// Ends the capture, even if entering the context fails: while it is open, this thread can free
     /// nothing. It stays open if the driver may not have been reached, and dropping tries again.
+    #[inline]
     fn end(&mut self) -> Result<Owned<CUgraph>> {
         let (context, mut graph) = (self.stream.context(), ptr::null_mut());
         let entered = context.enter();
@@ -171,6 +172,7 @@ impl<'env> Capture<'env> {
 }
 
 /// Says what the driver's codes for a capture that went wrong mean.
+#[inline]
 fn explained(error: Error) -> Error {
     match error.code() {
         Some(sys::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) => {
@@ -186,6 +188,7 @@ fn explained(error: Error) -> Error {
 }
 
 impl Drop for Capture<'_> {
+    #[inline]
     fn drop(&mut self) {
         if self.open {
             let _ = self.end();

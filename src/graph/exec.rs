@@ -19,6 +19,7 @@ pub struct GraphExec<'env> {
 static_assertions::assert_impl_all!(GraphExec<'_>: Send);
 static_assertions::assert_not_impl_any!(GraphExec<'_>: Sync);
 
+#[inline]
 pub(crate) fn instantiate(graph: &Owned<CUgraph>, flags: u32) -> Result<Owned<CUgraphExec>> {
     unsafe fn destroy(raw: CUgraphExec) -> Result<()> {
         // SAFETY: its owner is gone; the driver frees a graph that is in flight when it ends.
@@ -48,6 +49,7 @@ impl<'env> GraphExec<'env> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `graph` has other nodes or another order.
     /// This one is then unchanged; instantiate `graph` instead.
     #[doc(alias = "cuGraphExecUpdate")]
+    #[inline]
     pub fn update(&mut self, graph: &Graph<'env>) -> Result<()> {
         let context = self.handle.context();
         if context != graph.handle.context() {
@@ -85,6 +87,7 @@ impl<'env> GraphExec<'env> {
 
     /// Destroys the graph as dropping does, and reports how that went.
     #[doc(alias = "cuGraphExecDestroy")]
+    #[inline]
     pub fn destroy(self) -> Result<()> {
         self.handle.release()
     }
@@ -108,6 +111,7 @@ impl Stream {
     /// What the graph borrows stays borrowed until it has run. [`Scope::launch_graph`] is the safe
     /// form.
     #[doc(alias = "cuGraphLaunch")]
+    #[inline]
     pub unsafe fn launch_graph(&self, graph: &GraphExec<'_>) -> Result<()> {
         if graph.handle.context() != self.context() {
             return Err(error!(

@@ -66,6 +66,7 @@ impl<'env> Graph<'env> {
 
     /// Destroys the graph as dropping does, and reports how that went.
     #[doc(alias = "cuGraphDestroy")]
+    #[inline]
     pub fn destroy(self) -> Result<()> {
         self.handle.release()
     }

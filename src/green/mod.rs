@@ -53,6 +53,7 @@ use crate::sys::{self, CUdevResource};
 #[doc(alias = "cuGreenCtxCreate", alias = "cuCtxFromGreenCtx", alias = "CUgreenCtx")]
 #[doc(alias = "cuDevSmResourceSplitByCount", alias = "cuGreenCtxDestroy")]
 #[doc(alias = "cuDeviceGetDevResource", alias = "cuDevResourceGenerateDesc")]
+#[inline]
 pub unsafe fn split(device: Device, reserve: u32) -> Result<(Context, Context)> {
     device.require(Capability::GreenContexts)?;
     // Each green context retains the primary one; holding it here starts it only once.
@@ -95,6 +96,7 @@ pub unsafe fn split(device: Device, reserve: u32) -> Result<(Context, Context)> 
     })
 }
 
+#[inline]
 fn create(device: Device, mut share: CUdevResource) -> Result<Context> {
     unsafe fn destroy(green: *mut c_void) -> Result<()> {
         // SAFETY: the caller owns this green context, and nothing uses it any more.

@@ -24,6 +24,7 @@ const LISTED: usize = 8;
 
 /// Panics with an explanation unless `ptx` is whole and defines each of `kernels` as declared.
 #[track_caller]
+#[inline]
 pub const fn assert_declared(ptx: &[u8], mut kernels: &[(&str, &[&str], &[Declared])]) {
     let ptx = match Ptx::new(ptx) {
         Ok(ptx) => ptx,
@@ -37,6 +38,7 @@ pub const fn assert_declared(ptx: &[u8], mut kernels: &[(&str, &[&str], &[Declar
 }
 
 #[track_caller]
+#[inline]
 const fn check_batch(ptx: Ptx<'_>, kernels: &[Signature<'_>]) {
     let mut found = [false; BATCH];
     let mut scanner = ptx.scan();
@@ -65,6 +67,7 @@ const fn check_batch(ptx: Ptx<'_>, kernels: &[Signature<'_>]) {
 }
 
 #[track_caller]
+#[inline]
 const fn check_kernel((name, names, types): Signature<'_>, kernel: Option<PtxKernel<'_>>) {
     let Some(kernel) = kernel else {
         Message::about(name).text("its parameter list in the PTX cannot be read").panic();
@@ -102,6 +105,7 @@ const fn check_kernel((name, names, types): Signature<'_>, kernel: Option<PtxKer
     }
 }
 
+#[inline]
 const fn clash(declared: Declared, param: PtxParam) -> Option<&'static str> {
     Some(match (declared.class, param.class()) {
         (ParamClass::Integer, ParamClass::Float) => "an integer, but the PTX takes a float",
@@ -116,6 +120,7 @@ const fn clash(declared: Declared, param: PtxParam) -> Option<&'static str> {
 }
 
 #[track_caller]
+#[inline]
 const fn refuse_image(error: ImageError) -> ! {
     let (subject, detail, position) = error.parts();
     let mut message = Message::new();
@@ -127,6 +132,7 @@ const fn refuse_image(error: ImageError) -> ! {
 }
 
 #[track_caller]
+#[inline]
 const fn refuse_name(ptx: Ptx<'_>, name: &str) -> ! {
     let mut message = Message::about(name);
     message.text("the PTX has no kernel of this name; it has ");
@@ -164,12 +170,14 @@ impl Message {
         Self { bytes: [0; 2048], len: 0 }
     }
 
+    #[inline]
     const fn about(kernel: &str) -> Self {
         let mut message = Self::new();
         message.text("kernel `").name(kernel.as_bytes()).text("`: ");
         message
     }
 
+    #[inline]
     const fn push(&mut self, mut bytes: &[u8]) -> &mut Self {
         while let ([byte, tail @ ..], true) = (bytes, self.len < self.bytes.len()) {
             self.bytes[self.len] = *byte;
@@ -183,6 +191,7 @@ impl Message {
         self.push(text.as_bytes())
     }
 
+    #[inline]
     const fn name(&mut self, name: &[u8]) -> &mut Self {
         match name.split_at_checked(Self::NAME_LEN) {
             Some((head, [_, ..])) => self.push(whole_characters(head).as_bytes()).text("..."),
@@ -190,6 +199,7 @@ impl Message {
         }
     }
 
+    #[inline]
     const fn number(&mut self, number: usize) -> &mut Self {
         if number >= 10 {
             self.number(number / 10);
@@ -208,6 +218,7 @@ impl Message {
 }
 
 /// The longest start of `bytes` that is UTF-8.
+#[inline]
 const fn whole_characters(bytes: &[u8]) -> &str {
     match str::from_utf8(bytes) {
         Ok(text) => text,

@@ -37,6 +37,7 @@ impl Event {
     ///
     /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Capability::Ipc`].
     #[doc(alias = "cuIpcGetEventHandle")]
+    #[inline]
     pub fn new_ipc(context: &Context) -> Result<(Self, EventHandle)> {
         context.device().require(Capability::Ipc)?;
         let flags = sys::CU_EVENT_INTERPROCESS.0 | sys::CU_EVENT_DISABLE_TIMING.0;
@@ -61,6 +62,7 @@ impl Event {
     /// `handle` came unchanged from the driver, and its process keeps the event for as long as the
     /// returned one is used.
     #[doc(alias = "cuIpcOpenEventHandle")]
+    #[inline]
     pub unsafe fn open_ipc(context: &Context, handle: &EventHandle) -> Result<Self> {
         context.device().require(Capability::Ipc)?;
         let handle = CUipcEventHandle { reserved: handle.0.map(|byte| byte as _) };

@@ -32,12 +32,14 @@ impl MemoryHandle {
         Self(bytes)
     }
 
+    #[inline]
     fn pack(raw: CUipcMemHandle, sizes: [u64; 2]) -> Self {
         let raw = raw.reserved.map(|byte| byte as _);
         let mut bytes = raw.iter().chain(bytes_of(&sizes)).copied();
         Self(take(&mut bytes))
     }
 
+    #[inline]
     fn unpack(&self) -> (CUipcMemHandle, [u64; 2]) {
         let mut bytes = self.0.into_iter();
         let raw = CUipcMemHandle { reserved: take(&mut bytes).map(|byte| byte as _) };
@@ -158,6 +160,7 @@ buffer!(IpcMemory);
 sequence_methods!(IpcMemory);
 
 /// The bytes from a mapped address to the end of the allocation around it.
+#[inline]
 fn room_from(mapping: &Owned<CUdeviceptr>) -> Result<u64> {
     let (address, mut start, mut size) = (mapping.raw(), 0, 0);
     // SAFETY: the driver only looks the address up, and writes one address and one size.

@@ -39,6 +39,7 @@ use crate::error::{Error, explain};
 use crate::sys;
 
 /// Says what the driver's several answers to a handle that it cannot open come down to.
+#[inline]
 fn explain_open(error: Error) -> Error {
     match error.code() {
         Some(

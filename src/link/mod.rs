@@ -107,6 +107,7 @@ unsafe fn destroy(raw: CUlinkState) -> Result<()> {
     unsafe { call!(cuLinkDestroy(raw)) }
 }
 
+#[inline]
 fn add(linker: &Linker, input: &Input<'_>) -> Result<()> {
     let (context, image) = (linker.context(), Image::parse(input.image)?);
     let kind = match image.kind() {
@@ -135,6 +136,7 @@ fn add(linker: &Linker, input: &Input<'_>) -> Result<()> {
     .map_err(|error| explain_fit(refusal(error), context, image))
 }
 
+#[inline]
 fn complete(linker: &Linker) -> Result<&[u8]> {
     let (mut cubin, mut len) = (ptr::null_mut(), 0);
     // SAFETY: the linker is alive, and the driver writes one pointer and one size.
@@ -146,6 +148,7 @@ fn complete(linker: &Linker) -> Result<&[u8]> {
 
 /// No code is documented for a symbol that is missing or doubled, so any code from the linker that
 /// has no other meaning is taken for one.
+#[inline]
 fn refusal(error: Error) -> Error {
     let is_linkers =
         matches!(error.call(), Some(Symbol::cuLinkAddData_v2 | Symbol::cuLinkComplete));

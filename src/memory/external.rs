@@ -53,6 +53,7 @@ impl ExternalMemory {
     /// `handle` is the caller's, and stands for an allocation of that kind and size on the context's
     /// device. If the host has it mapped, the host keeps off it while the device uses it.
     #[doc(alias = "cuImportExternalMemory")]
+    #[inline]
     pub unsafe fn import(
         context: &Context,
         handle: ExternalHandle,
@@ -144,6 +145,7 @@ impl ExternalMemory {
 
     /// Lets go of the import as dropping does, and reports how that went.
     #[doc(alias = "cuDestroyExternalMemory")]
+    #[inline]
     pub fn destroy(self) -> Result<()> {
         self.handle.release()
     }

@@ -73,6 +73,7 @@ impl Library {
     /// [`ErrorKind::NotFound`], or [`ErrorKind::ImageUnfit`] if there is no code for that
     /// context's GPU.
     #[doc(alias = "cuKernelGetFunction")]
+    #[inline]
     pub fn kernel_in<'a>(
         &'a self,
         context: &'a Context,
@@ -136,6 +137,7 @@ impl Contexted for Library {
     }
 }
 
+#[inline]
 fn load_library(context: &Context, image: Image<'_>, clean: &[u8]) -> Result<Owned<*mut c_void>> {
     unsafe fn unload(raw: *mut c_void) -> Result<()> {
         // Its globals go with it.

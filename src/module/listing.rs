@@ -15,6 +15,7 @@ impl Module {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) without
     /// [`Capability::KernelReflection`](crate::Capability::KernelReflection).
     #[doc(alias = "cuModuleEnumerateFunctions", alias = "cuFuncLoad")]
+    #[inline]
     pub fn kernels(&self) -> Result<impl ExactSizeIterator<Item = Result<Kernel<'_>>>> {
         let context = self.0.context();
         let mut count = 0;

@@ -50,6 +50,7 @@ impl Stream {
     /// - [`Capacity`](crate::ErrorKind::Capacity) if 1,024 others are still waiting.
     /// - [`ContextLost`](crate::ErrorKind::ContextLost) if the driver already knows of a fault.
     #[doc(alias = "cuStreamAddCallback")]
+    #[inline]
     pub fn completion(&self) -> Result<Completion> {
         // SAFETY: `wake` is sound for any ticket.
         let ticket = unsafe { notify(self, &WAKERS, None, wake) }?;
@@ -72,6 +73,7 @@ extern "C" fn wake(_: CUstream, code: CUresult, ticket: *mut c_void) {
 impl Future for Completion {
     type Output = Result<()>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
         if WAKERS.replace(self.ticket, Some(task.waker().clone())) {
             return Poll::Pending;

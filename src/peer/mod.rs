@@ -34,6 +34,7 @@ impl Device {
     /// Whether kernels on this device can be given access to the memory of `peer`. A device is not
     /// its own peer.
     #[doc(alias = "cuDeviceCanAccessPeer")]
+    #[inline]
     pub fn can_access_peer(self, peer: Self) -> Result<bool> {
         let mut can = 0;
         if self != peer {
@@ -44,6 +45,7 @@ impl Device {
     }
 
     /// Fails, naming both, unless this device is `owner` or can be given access to its memory.
+    #[inline]
     pub(crate) fn require_path_to(self, owner: Self) -> Result<()> {
         if self == owner || self.can_access_peer(owner)? {
             return Ok(());
@@ -68,6 +70,7 @@ impl Context {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) unless the device
     /// [can access](Device::can_access_peer) the other, or if it has all the peers that it can have.
     #[doc(alias = "cuCtxEnablePeerAccess")]
+    #[inline]
     pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
         if self == peer {
             return Ok(());
@@ -91,6 +94,7 @@ impl Context {
 }
 
 /// A device, as pools and virtual memory name it.
+#[inline]
 pub(crate) fn location(device: CUdevice) -> CUmemLocation {
     let mut location =
         CUmemLocation { r#type: sys::CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };

@@ -152,6 +152,7 @@ impl Copy2d {
     }
 
     /// The answer is exact for equal pitches, as two parts of one image have.
+    #[inline]
     fn may_overlap(&self) -> bool {
         let Self { to, from, width, height } = *self;
         let first = if to.start < from.start { to } else { from };
@@ -172,6 +173,7 @@ impl Copy2d {
     /// # Safety
     ///
     /// As for [`Queue::copy`].
+    #[inline]
     unsafe fn queue_on(self, queue: Queue<'_>) -> Result<()> {
         let Self { to, from, width, height } = self;
         if to.span == 0 || (to.pitch == width && from.pitch == width) {

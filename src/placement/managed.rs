@@ -21,6 +21,7 @@ pub enum Location {
 }
 
 impl Location {
+    #[inline]
     fn to_raw(self) -> Result<CUdevice> {
         match self {
             Self::Host => Ok(sys::CU_DEVICE_CPU),

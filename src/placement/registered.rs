@@ -129,6 +129,7 @@ impl Lock {
     /// # Safety
     ///
     /// The bytes can be written, and stay allocated until the lock is released.
+    #[inline]
     unsafe fn acquire(&mut self, start: NonNull<c_void>, bytes: usize) -> Result<()> {
         let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         let registered = self.context.run(|| {
@@ -150,6 +151,7 @@ impl Lock {
         })
     }
 
+    #[inline]
     fn release(&mut self) -> Result<()> {
         let leaks = self.leaks_if_abandoned && self.context.is_abandoned();
         let Some(start) = self.start.take().filter(|_| !leaks) else {
@@ -163,6 +165,7 @@ impl Lock {
 }
 
 impl Drop for Lock {
+    #[inline]
     fn drop(&mut self) {
         let _ = self.release();
     }

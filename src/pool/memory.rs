@@ -170,6 +170,7 @@ impl<T> Drop for PoolMemory<T> {
 
 /// In a capture, allocating and freeing become nodes of the graph, which then owns the memory. The
 /// stream's context is current.
+#[inline]
 fn ensure_uncaptured(stream: &Stream) -> Result<()> {
     if stream.is_captured()? {
         return Err(error!(

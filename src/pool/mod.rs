@@ -63,6 +63,7 @@ impl MemoryPool {
     ///
     /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Capability::MemoryPools`].
     #[doc(alias = "cuMemPoolCreate")]
+    #[inline]
     pub fn new(context: &Context) -> Result<Self> {
         unsafe fn destroy(raw: CUmemoryPool) -> Result<()> {
             // SAFETY: the pool's owner is gone; the driver keeps what its buffers still need.
@@ -92,6 +93,7 @@ impl MemoryPool {
     ///
     /// As for [`new`](Self::new).
     #[doc(alias = "cuDeviceGetDefaultMemPool")]
+    #[inline]
     pub fn device_default(context: &Context) -> Result<Self> {
         let (device, mut raw) = (context.device(), ptr::null_mut());
         device.require(Capability::MemoryPools)?;
@@ -112,6 +114,7 @@ impl MemoryPool {
 
     /// How much the pool holds now.
     #[doc(alias = "cuMemPoolGetAttribute")]
+    #[inline]
     pub fn usage(&self) -> Result<PoolUsage> {
         Ok(PoolUsage {
             used: self.size(sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
@@ -120,12 +123,14 @@ impl MemoryPool {
     }
 
     /// The bytes above which a wait for a stream or an event gives free memory back to the device.
+    #[inline]
     pub fn release_threshold(&self) -> Result<usize> {
         self.size(sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
     }
 
     /// Sets the [release threshold](Self::release_threshold).
     #[doc(alias = "cuMemPoolSetAttribute")]
+    #[inline]
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         let (attribute, mut value) = (sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes as u64);
         // SAFETY: the pool is alive, and for this attribute the driver reads 64 bits.
@@ -137,6 +142,7 @@ impl MemoryPool {
     /// Gives free memory back to the device, down to about `bytes` in all. A buffer's memory may
     /// count as free only once its stream has been waited for.
     #[doc(alias = "cuMemPoolTrimTo")]
+    #[inline]
     pub fn trim_to(&self, bytes: usize) -> Result<()> {
         // SAFETY: the pool is alive, and the driver releases only memory that nothing uses.
         self.context().run(|| unsafe { call!(cuMemPoolTrimTo(self.as_raw(), bytes)) })
@@ -149,6 +155,7 @@ impl MemoryPool {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) unless it
     /// [can access](Device::can_access_peer) the pool's device.
     #[doc(alias = "cuMemPoolSetAccess")]
+    #[inline]
     pub fn grant_access(&self, device: Device) -> Result<()> {
         device.require_path_to(self.context().device())?;
         let access = full_access(device.as_raw());
@@ -163,6 +170,7 @@ impl MemoryPool {
 
     /// Destroys the pool as dropping does, and reports how that went. The default pool stays.
     #[doc(alias = "cuMemPoolDestroy")]
+    #[inline]
     pub fn destroy(self) -> Result<()> {
         self.0.release()
     }
@@ -172,6 +180,7 @@ impl MemoryPool {
     }
 
     /// `attribute` is one of the sizes.
+    #[inline]
     fn size(&self, attribute: CUmemPool_attribute) -> Result<usize> {
         let mut value = 0u64;
         // SAFETY: the pool is alive, and no attribute takes more than 64 bits.

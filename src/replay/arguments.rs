@@ -72,6 +72,7 @@ pub(super) unsafe fn holds(room: &Room, list: ArgList<'_>) -> bool {
 /// # Safety
 ///
 /// [`store`] last put a list of `count` arguments into `room`.
+#[inline]
 pub(super) unsafe fn point_at(
     room: &Room,
     count: usize,

@@ -59,6 +59,7 @@ impl Nodes<'_> {
 }
 
 impl Chain {
+    #[inline]
     pub(super) fn new(context: &Context) -> Self {
         Self {
             built: None,
@@ -75,6 +76,7 @@ impl Chain {
         self.changes = self.changes.start.min(index)..self.changes.end.max(index + 1);
     }
 
+    #[inline]
     pub(super) fn discard(&mut self) -> Result<()> {
         self.built.take().map_or(Ok(()), |built| built.exec.release().and(built.graph.release()))
     }
@@ -85,6 +87,7 @@ impl Chain {
     ///
     /// `nodes` are this chain's, each launch among them has its arguments in its room, and the work
     /// that they describe is sound to run on `stream`, which belongs to the chain's context.
+    #[inline]
     pub(super) unsafe fn submit(
         &mut self,
         stream: &Stream,
@@ -108,6 +111,7 @@ impl Chain {
     /// # Safety
     ///
     /// As for [`submit`](Self::submit), and the context is current.
+    #[inline]
     unsafe fn prepare(&mut self, nodes: &mut Nodes<'_>, len: usize) -> Result<CUgraphExec> {
         // A copy or a fill node is bound to an allocation, not to its address, which a later
         // allocation can have too.
@@ -133,6 +137,7 @@ impl Chain {
     /// # Safety
     ///
     /// As for [`Node::patch`], for each node.
+    #[inline]
     unsafe fn patch(
         &mut self,
         exec: CUgraphExec,
@@ -164,6 +169,7 @@ impl Chain {
     ///
     /// As for [`prepare`](Self::prepare).
     #[cold]
+    #[inline]
     unsafe fn rebuild(&mut self, nodes: &mut Nodes<'_>, len: usize) -> Result<CUgraphExec> {
         self.discard()?;
         // Nodes past the end would keep their code loaded for nothing.
@@ -201,6 +207,7 @@ impl Chain {
 
     /// Finds the launch that passes a limit, if one does.
     #[cold]
+    #[inline]
     fn explained(&self, error: Error, nodes: &Nodes<'_>, len: usize) -> Error {
         let explain = |node: &Node| match &node.operation {
             Operation::Launch(launch) => {
@@ -214,6 +221,7 @@ impl Chain {
     }
 }
 
+#[inline]
 fn is_refusal(error: Error) -> bool {
     error.kind() == ErrorKind::Unsupported
         || matches!(

@@ -62,6 +62,7 @@ impl Node {
     /// # Safety
     ///
     /// `room` is this node's, `previous` is in `graph`, and `context` is current.
+    #[inline]
     pub(super) unsafe fn add(
         &mut self,
         room: &Room,
@@ -165,6 +166,7 @@ impl Node {
         Ok(())
     }
 
+    #[inline]
     fn code(&self) -> Option<&Code> {
         match &self.operation {
             Operation::Launch(launch) => Some(&launch.code),
@@ -175,6 +177,7 @@ impl Node {
 
 impl Launch {
     /// Whether the launch or its kernel asks for clusters.
+    #[inline]
     fn is_clustered(&self) -> Result<bool> {
         let (mut width, attribute) = (0, sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
         // SAFETY: the held code keeps the function loaded, and the driver writes one integer.
@@ -212,6 +215,7 @@ impl Launch {
     /// # Safety
     ///
     /// `node` is a kernel node of `graph`, and `overlapped` points at another.
+    #[inline]
     unsafe fn set_attributes(
         &self,
         graph: CUgraph,
@@ -237,6 +241,7 @@ impl Launch {
     }
 }
 
+#[inline]
 fn copy_params(Copying { to, from, bytes }: Copying) -> sys::CUDA_MEMCPY3D {
     sys::CUDA_MEMCPY3D {
         srcMemoryType: sys::CU_MEMORYTYPE_UNIFIED,

@@ -204,6 +204,7 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
+    #[inline]
     fn add_transfer(&mut self, operation: Operation) -> Result<()> {
         let capacity = self.nodes.nodes.len();
         let (node, _) = self.nodes.get(self.len).ok_or_else(|| too_many_nodes(capacity))?;
@@ -254,6 +255,7 @@ fn replace_launch(
 }
 
 #[cold]
+#[inline]
 fn too_many_nodes(capacity: usize) -> Error {
     error!(
         Capacity,
@@ -262,6 +264,7 @@ fn too_many_nodes(capacity: usize) -> Error {
 }
 
 #[cold]
+#[inline]
 fn too_many_bytes(entry: &Entry, needed: usize, room: usize) -> Error {
     error!(
         Capacity,

@@ -58,6 +58,7 @@ impl Stager {
     /// # Errors
     ///
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `bytes` is 0.
+    #[inline]
     pub fn with_chunk_size(context: &Context, bytes: usize) -> Result<Self> {
         if bytes == 0 {
             return Err(error!(InvalidInput, "a stager's chunk must hold at least one byte"));
@@ -102,12 +103,14 @@ impl Stager {
     }
 
     /// Frees the chunks as dropping does, and reports how that went.
+    #[inline]
     pub fn free(self) -> Result<()> {
         let [first, second] = self.slots.map(|slot| slot.chunk.free().and(slot.released.destroy()));
         first.and(second)
     }
 
     /// The ranges of a transfer's chunks.
+    #[inline]
     fn parts(
         &self,
         stream: &Stream,
@@ -125,6 +128,7 @@ impl Stager {
     }
 
     /// The caller has the destination borrowed, and settles the stream afterwards.
+    #[inline]
     fn upload_bytes(&mut self, stream: &Stream, to: CUdeviceptr, from: &[u8]) -> Result<()> {
         for part in self.parts(stream, from.len())? {
             let [slot, next] = &mut self.slots;
@@ -146,6 +150,7 @@ impl Stager {
     }
 
     /// The caller has the source borrowed, and settles the stream afterwards.
+    #[inline]
     fn download_bytes(&mut self, stream: &Stream, to: &mut [u8], from: CUdeviceptr) -> Result<()> {
         let mut arriving: Option<Range<usize>> = None;
         // Each turn asks for one part, and collects the one before it meanwhile.
@@ -174,6 +179,7 @@ impl Stager {
 }
 
 impl Contexted for Stager {
+    #[inline]
     fn get_context(&self) -> Context {
         self.slots[0].released.get_context()
     }

@@ -38,6 +38,7 @@ impl Tiling {
         self.check_in(buffer.address, buffer.len as u64, size_of::<T>() as u64)
     }
 
+    #[inline]
     fn check_in(&self, address: u64, len: u64, element_bytes: u64) -> Result<Checked> {
         self.check_counts()?;
         self.check_extents()?;
@@ -82,6 +83,7 @@ impl Tiling {
         Ok(Checked { rank: self.shape.len as u32, shape, stride_bytes, tile, steps })
     }
 
+    #[inline]
     fn check_counts(&self) -> Result<()> {
         let rank = self.shape.len;
         ensure!((1..=MAX_RANK).contains(&rank), "a tensor has 1 to 5 dimensions, not {}", rank);
@@ -104,6 +106,7 @@ impl Tiling {
         Ok(())
     }
 
+    #[inline]
     fn check_extents(&self) -> Result<()> {
         for (dimension, extent) in self.shape.iter() {
             ensure!(
@@ -137,6 +140,7 @@ impl Tiling {
     }
 
     /// The rules on a tile's first dimension.
+    #[inline]
     fn check_row(&self, element_bytes: u64) -> Result<()> {
         if self.interleave != Interleave::None {
             ensure!(

@@ -12,6 +12,7 @@ pub(super) struct Numbers {
 }
 
 impl Numbers {
+    #[inline]
     fn new(numbers: &[usize]) -> Self {
         let mut values = [0; MAX_RANK];
         values.iter_mut().zip(numbers).for_each(|(value, &number)| *value = number as u64);
@@ -59,6 +60,7 @@ impl Tiling {
     /// A tile, which the driver calls a box, spans 1 to 256 elements in each dimension, and a
     /// multiple of 16 bytes in the first. The tensor need not be a whole number of tiles.
     #[doc(alias = "globalDim", alias = "boxDim")]
+    #[inline]
     pub fn new(shape: &[usize], tile: &[usize]) -> Self {
         Self {
             shape: Numbers::new(shape),

@@ -40,6 +40,7 @@ impl Descriptor {
     }
 
     /// Closes the descriptor as dropping does, and reports how that went.
+    #[inline]
     pub fn close(self) -> Result<()> {
         let raw = self.into_raw();
         // SAFETY: the descriptor's owner has given it up.

@@ -15,6 +15,7 @@ pub(super) type Physical = Owned<sys::CUmemGenericAllocationHandle>;
 /// # Safety
 ///
 /// The caller gives up one reference to `handle`.
+#[inline]
 pub(super) unsafe fn release(handle: sys::CUmemGenericAllocationHandle) -> Result<()> {
     // SAFETY: passed on to the caller.
     unsafe { call!(cuMemRelease(handle)) }
@@ -33,6 +34,7 @@ pub(super) struct Space {
 
 impl Space {
     /// Reserves at least `bytes`, for memory that can be exported as `kind`.
+    #[inline]
     pub(super) fn reserve(
         context: &Context,
         bytes: usize,
@@ -82,6 +84,7 @@ impl Space {
     }
 
     /// Backs at least the first `bytes`, which are reserved.
+    #[inline]
     pub(super) fn back(&mut self, bytes: usize) -> Result<()> {
         let size = whole_pages(bytes, self.granularity)?.saturating_sub(self.mapped);
         if size == 0 {
@@ -92,6 +95,7 @@ impl Space {
         physical.release()
     }
 
+    #[inline]
     pub(super) fn create(&self, size: usize) -> Result<Physical> {
         let properties = properties(self.context(), self.kind);
         // SAFETY: the driver reads the properties, and writes one handle.
@@ -102,6 +106,7 @@ impl Space {
     }
 
     /// Maps `size` bytes of `physical` after those that are backed. The reservation has room.
+    #[inline]
     pub(super) fn append(&mut self, physical: &Physical, size: usize) -> Result<()> {
         let start = self.address().wrapping_add(self.mapped as u64);
         let peers = (0..u128::BITS as i32).filter(|device| self.peers >> device & 1 != 0);
@@ -120,6 +125,7 @@ impl Space {
     }
 
     /// Gives `device` access to what is backed, and to what will be.
+    #[inline]
     pub(super) fn grant_access(&mut self, device: Device) -> Result<()> {
         device.require_path_to(self.context().device())?;
         let bit = 1u128.checked_shl(device.as_raw() as u32).ok_or_else(|| {
@@ -132,11 +138,13 @@ impl Space {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn free(mut self) -> Result<()> {
         let (unmapped, spent) = (self.unmap_all(), Owned::unowned(self.context(), (0, 0)));
         unmapped.and(mem::replace(&mut self.reservation, spent).release())
     }
 
+    #[inline]
     fn unmap_all(&mut self) -> Result<()> {
         let mapped = mem::take(&mut self.mapped);
         if mapped == 0 || self.context().is_abandoned() {
@@ -155,6 +163,7 @@ impl Drop for Space {
     }
 }
 
+#[inline]
 fn properties(context: &Context, kind: CUmemAllocationHandleType) -> CUmemAllocationProp {
     CUmemAllocationProp {
         r#type: sys::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -164,6 +173,7 @@ fn properties(context: &Context, kind: CUmemAllocationHandleType) -> CUmemAlloca
     }
 }
 
+#[inline]
 fn whole_pages(bytes: usize, page: usize) -> Result<usize> {
     bytes
         .checked_next_multiple_of(page)
@@ -178,6 +188,7 @@ fn grant(start: CUdeviceptr, size: usize, device: sys::CUdevice) -> Result<()> {
 /// # Safety
 ///
 /// The range is made of whole mappings, which nothing uses afterwards.
+#[inline]
 unsafe fn unmap(start: CUdeviceptr, size: usize) -> Result<()> {
     note_free();
     // SAFETY: passed on to the caller.
