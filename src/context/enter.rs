@@ -78,8 +78,6 @@ pub(crate) struct Entered {
 }
 
 impl Entered {
-    const UNCHANGED: Self = Self { pushed: false, capture_mode: None, error: None };
-
     /// Relaxes the thread's capture mode. In the default mode, allocating, freeing or waiting ruins
     /// a stream capture that any other thread has under way.
     fn relaxed() -> Self {
@@ -99,24 +97,17 @@ impl Entered {
     ///
     /// `raw` is a live context.
     pub(super) unsafe fn new(raw: CUcontext) -> Self {
-        // SAFETY: passed on to the caller.
-        unsafe { Self::relaxed().making_current(raw) }
-    }
-
-    /// # Safety
-    ///
-    /// `raw` is a live context.
-    unsafe fn making_current(mut self, raw: CUcontext) -> Self {
+        let mut entered = Self::relaxed();
         let found = try_current();
-        self.error = self.error.or(found.err());
+        entered.error = entered.error.or(found.err());
         if found.ok() != Some(raw) {
             // SAFETY: passed on to the caller.
             let code = unsafe { sys::cuCtxPushCurrent_v2(raw) };
             let pushed = Failure::check(Symbol::cuCtxPushCurrent_v2, code);
-            self.pushed = pushed.is_ok();
-            self.error = self.error.or(pushed.err());
+            entered.pushed = pushed.is_ok();
+            entered.error = entered.error.or(pushed.err());
         }
-        self
+        entered
     }
 
     /// Runs `operation` if entering succeeded, and leaves.
@@ -195,8 +186,7 @@ impl Context {
     /// calls that change the capture mode.
     #[inline]
     pub(crate) fn run_launch(&self, operation: impl FnOnce() -> Result<()>) -> Result<()> {
-        // SAFETY: this handle keeps the context alive.
-        unsafe { Entered::UNCHANGED.making_current(self.as_raw()) }.run(operation)
+        if current()? == self.as_raw() { operation() } else { self.run_pushed(operation) }
     }
 
     /// Like [`run_launch`](Self::run_launch) when [`current`] is already known to be another.

@@ -16,7 +16,7 @@ use chain::Chain;
 use node::Node;
 
 use crate::context::{Context, Contexted};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::stream::Stream;
 
 /// Runs the launches, copies and fills of a repeated step as one graph launch.
@@ -114,13 +114,19 @@ impl<const NODES: usize, const ARG_BYTES: usize> Replay<NODES, ARG_BYTES> {
         stream: &Stream,
         record: impl FnOnce(&mut Step<'_>) -> Result<()>,
     ) -> Result<()> {
+        if *stream.context() != self.chain.context {
+            return Err(error!(
+                WrongContext,
+                "the replay belongs to another context than the stream"
+            ));
+        }
         let mut step = Step::begin(
             stream,
             &mut self.chain,
             &mut self.nodes,
             self.arguments.0.as_flattened_mut(),
             ARG_BYTES,
-        )?;
+        );
         record(&mut step)?;
         step.submit()
     }

@@ -31,6 +31,7 @@ pub struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
+    /// `stream` is one of the chain's context.
     #[inline]
     pub(super) fn begin(
         stream: &'a Stream,
@@ -38,14 +39,8 @@ impl<'a> Step<'a> {
         nodes: &'a mut [Node],
         rooms: &'a mut Room,
         room_bytes: usize,
-    ) -> Result<Self> {
-        if *stream.context() != chain.context {
-            return Err(error!(
-                WrongContext,
-                "the replay belongs to another context than the stream"
-            ));
-        }
-        Ok(Self { stream, chain, nodes: Nodes { nodes, rooms, room_bytes }, len: 0, failure: None })
+    ) -> Self {
+        Self { stream, chain, nodes: Nodes { nodes, rooms, room_bytes }, len: 0, failure: None }
     }
 
     #[inline]
@@ -54,7 +49,7 @@ impl<'a> Step<'a> {
             return Err(failure);
         }
         // SAFETY: each of the nodes was checked and stored in this step, by a caller who vouched
-        // for it, and `begin` compared the contexts.
+        // for it, and the replay compared the contexts.
         unsafe { self.chain.submit(self.stream, &mut self.nodes, self.len) }
     }
 
