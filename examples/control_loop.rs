@@ -1,10 +1,12 @@
 //! A 1 kHz control loop of twelve small kernels a tick, launched plainly and then replayed.
 
+mod common;
+
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use heapless_cuda::{
-    Context, Contexted, Device, DeviceMemory, Driver, LaunchConfig, Replay, Result, Stream,
+    Context, Contexted, Device, DeviceMemory, LaunchConfig, Replay, Result, Stream,
 };
 
 heapless_cuda::ptx_module! {
@@ -113,17 +115,5 @@ fn compare(device: Device) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
-    let first_gpu = || -> Result<Device> { Driver::load()?.device(0) };
-    match first_gpu().map(compare) {
-        Ok(Ok(true)) => ExitCode::SUCCESS,
-        Ok(Ok(false)) => ExitCode::FAILURE,
-        Ok(Err(error)) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            ExitCode::SUCCESS
-        }
-    }
+    common::on_first_gpu(&[], compare)
 }

@@ -1,12 +1,12 @@
 //! Sends batches through a kernel, first on one stream and then on three, where one batch's copies
 //! overlap with another's compute.
 
+mod common;
+
 use std::process::ExitCode;
 use std::time::Instant;
 
-use heapless_cuda::{
-    Context, Device, DeviceMemory, Driver, LaunchConfig, PinnedMemory, Result, Stream,
-};
+use heapless_cuda::{Context, Device, DeviceMemory, LaunchConfig, PinnedMemory, Result, Stream};
 
 heapless_cuda::ptx_module! {
     struct Kernels = "kernels/pipeline.ptx";
@@ -81,17 +81,5 @@ fn compare(device: Device) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
-    let first_gpu = || -> Result<Device> { Driver::load()?.device(0) };
-    match first_gpu().map(compare) {
-        Ok(Ok(true)) => ExitCode::SUCCESS,
-        Ok(Ok(false)) => ExitCode::FAILURE,
-        Ok(Err(error)) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-        Err(error) => {
-            println!("no usable GPU: {}", error.to_string().replace('\n', " "));
-            ExitCode::SUCCESS
-        }
-    }
+    common::on_first_gpu(&[], compare)
 }
