@@ -166,9 +166,10 @@ fn another_threads_free_holds_up_no_tick_no_question_and_no_polled_future() -> R
     let (side, event) = (Stream::new(&rig.context)?, Event::new(&rig.context)?);
     let unused = DeviceMemory::<u32>::zeroed(&side, 1)?;
     let mut adder = rig.adder(LONG)?;
+    // Queuing work does wait for a free, so this comes first.
+    side.record(&event)?;
     let freeing = std::thread::spawn(|| unused.free());
     std::thread::sleep(50 * SHORT);
-    side.record(&event)?;
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     runtime.block_on(event.polled()).and(runtime.block_on(side.polled()))?;
     assert_eq!((adder.state()?, freeing.is_finished()), (ResidentState::Waiting, false));
