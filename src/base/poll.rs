@@ -10,6 +10,9 @@ use crate::sys::{self, CUresult, Symbol};
 const SHORTEST_NAP: u64 = 10_000;
 const LONGEST_NAP: u64 = 1_000_000;
 
+/// How often a spinning wait looks between two readings of the clock.
+const LOOKS_PER_READING: u32 = 256;
+
 /// Turns a query's answer into whether the work is done.
 pub(crate) fn is_done(query: Symbol, code: CUresult) -> Result<bool> {
     if code == sys::CUDA_ERROR_NOT_READY { Ok(false) } else { check(query, code).map(|()| true) }
@@ -40,7 +43,8 @@ pub(crate) fn spin<T>(timeout: Duration, look: impl Fn() -> Option<T>) -> Option
     let (start, timeout, mut waited) = (nanoseconds(os::now()), nanoseconds(timeout), 0);
     loop {
         // The clock was read first, so what came before the deadline is never reported as timed out.
-        let found = look();
+        // Reading it takes far longer than a look, and would delay most answers.
+        let found = (0..LOOKS_PER_READING).find_map(|_| look());
         if found.is_some() || waited >= timeout {
             return found;
         }

@@ -188,7 +188,7 @@ impl<T: DeviceRepr> Mailbox<T> {
     #[inline]
     pub(super) fn signal(&self) {
         let signal = u64::from(Serial::SIGNAL.0.get()) << 32;
-        self.words().first().into_iter().for_each(|word| word.store(signal, Release));
+        self.words().iter().for_each(|word| word.store(signal, Release));
     }
 
     /// Empties a mailbox that no kernel is using.

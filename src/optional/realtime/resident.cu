@@ -20,15 +20,18 @@ extern "C" __global__ void take_input(unsigned* input, const volatile Word* inpu
     const unsigned last = state[1];
     if (last == SIGNAL && threadIdx.x == 0) answers[0] = (Word)SIGNAL << 32;
     Word start = now(), word;
-    unsigned serial;
-    bool was_quiet = false;
+    unsigned serial, late_reads = 0;
     do {
-        // The clock is read first, so an input that came in time is never passed over.
-        bool is_quiet = now() - start >= quiet_ns;
-        word = inputs[threadIdx.x];
-        if (threadIdx.x == 0) first = was_quiet ? SIGNAL : word >> 32;
+        // Each thread watches its own word, and reads the clock while that load crosses the bus.
+        do {
+            word = inputs[threadIdx.x];
+            late_reads += now() - start >= quiet_ns;
+            serial = word >> 32;
+        } while (late_reads == 0 && serial != SIGNAL && (serial == 0 || serial == last));
+        // The second late read is the first that started late, so it finds any input that came in time.
+        if (threadIdx.x == 0) first = late_reads > 2 ? SIGNAL : serial;
         __syncthreads();
-        serial = first, was_quiet = is_quiet;
+        serial = first;
     } while (!__syncthreads_and(serial == SIGNAL || (serial != 0 && serial != last && serial == word >> 32)));
     if (serial != SIGNAL || last == SIGNAL) input[threadIdx.x] = serial == SIGNAL ? 0 : word;
     if (threadIdx.x == 0) state[0] = serial != SIGNAL, state[1] = serial;
