@@ -31,7 +31,13 @@ fn all_parts(list: ArgList<'_>, mut visit: impl FnMut(usize, *const u8, usize) -
         return false;
     }
     for (&pointer, &size) in list.pointers.iter().zip(list.sizes) {
-        if !visit(offset, pointer.cast(), size.into()) {
+        // Most arguments have one of two sizes, and a constant size spares a call of the C library.
+        let goes_on = match size {
+            4 => visit(offset, pointer.cast(), 4),
+            8 => visit(offset, pointer.cast(), 8),
+            _ => visit(offset, pointer.cast(), size.into()),
+        };
+        if !goes_on {
             return false;
         }
         offset += padded(size.into());

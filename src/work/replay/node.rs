@@ -229,8 +229,11 @@ impl Node {
             }
             (self.changed, self.new_grid, self.new_kernel) = (false, false, false);
         }
-        // SAFETY: the caller guarantees what this requires.
-        unsafe { self.switch(exec, self.idle) }.map(|()| true)
+        if self.off != self.idle {
+            // SAFETY: the caller guarantees what this requires.
+            unsafe { self.switch(exec, self.idle) }?;
+        }
+        Ok(true)
     }
 
     /// Whether a patch can give the launch its new kernel or grid. The driver would accept either,
