@@ -20,6 +20,15 @@ extern "C" __global__ void matvec(float* y, const float* x, unsigned k, const fl
     if (lane == 0) y[row] = sum;
 }
 
+// The same product with a load for each element, as it is usually first written.
+extern "C" __global__ void simple_matvec(float* y, const float* x, unsigned k, const float* matrix) {
+    unsigned row = blockIdx.x * 8 + threadIdx.x / 32, lane = threadIdx.x % 32, width = gridDim.x * 8;
+    float sum = 0;
+    for (unsigned i = lane; i < width; i += 32) sum += matrix[row * width + i] * x[k + i];
+    for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0u, sum, lanes);
+    if (lane == 0) y[row] = sum;
+}
+
 extern "C" __global__ void count_down(unsigned* y, const unsigned*, unsigned, const float*) {
     if (threadIdx.x == 0) --*y;
 }

@@ -61,7 +61,9 @@ pub fn device_loop<'a>(site: &'a Site) -> Result<Contender<'a>> {
 }
 
 fn counting_with<'a>(site: &'a Site, way: Way, count_down: CUfunction) -> Contender<'a> {
-    let [mix, matvec] = [&site.kernels.mix, &site.kernels.matvec].map(|it| it.as_kernel().as_raw());
+    let [mix, matvec, simple_matvec] =
+        [&site.kernels.mix, &site.kernels.matvec, &site.kernels.simple_matvec]
+            .map(|it| it.as_kernel().as_raw());
     let (steps, mut list) = ([(); 8].map(|()| Step(c_step_new())), Vec::new());
     Box::new(move |arena, form, ops| {
         list.clear();
@@ -69,6 +71,7 @@ fn counting_with<'a>(site: &'a Site, way: Way, count_down: CUfunction) -> Conten
             function: match op.kind {
                 Kind::Mix => mix,
                 Kind::Matvec => matvec,
+                Kind::SimpleMatvec => simple_matvec,
                 Kind::CountDown => count_down,
                 Kind::Gemm => std::ptr::null_mut(),
             },

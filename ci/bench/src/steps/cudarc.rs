@@ -25,7 +25,8 @@ impl Cudarc {
         // SAFETY: it owns no buffer.
         unsafe { context.disable_event_tracking() };
         let module = context.load_module(PTX.into())?;
-        let kernels = ["mix", "matvec", "count_down"].map(|name| module.load_function(name));
+        let kernels =
+            ["mix", "matvec", "simple_matvec", "count_down"].map(|name| module.load_function(name));
         Ok(Self {
             streams: (0..LANES).map(|_| context.new_stream()).collect::<Result<_, _>>()?,
             kernels: kernels.into_iter().collect::<Result<_, _>>()?,

@@ -12,7 +12,7 @@ use self::cudarc::Cudarc;
 use crate::gemm::with_blas;
 use crate::{Ratios, Result};
 use race::{Race, Times};
-use work::{LANES, Op, Site};
+use work::{Kind, LANES, Op, Site};
 
 pub fn compare(context: &Context) -> Result<Ratios> {
     let rounds = crate::rounds(60)?;
@@ -58,9 +58,21 @@ fn foreign(race @ Race { site, .. }: &Race, cudarc: &Cudarc) -> Result<Ratios> {
 
 fn lanes(race @ Race { site, .. }: &Race, cudarc: &Cudarc) -> Result<Ratios> {
     let mut ratios = Ratios::new();
-    for (joins, title, names) in [
-        (false, "in four lanes", ["lanes4_vs_chain", "lanes4_vs_c"]),
-        (true, "that join after every four", ["joined4_vs_chain", "joined4_vs_c"]),
+    for (kind, joins, title, names) in [
+        (Kind::Matvec, false, "in four lanes", ["lanes4_vs_chain", "lanes4_vs_c"]),
+        (Kind::Matvec, true, "that join after every four", ["joined4_vs_chain", "joined4_vs_c"]),
+        (
+            Kind::SimpleMatvec,
+            false,
+            "in four lanes, by a simple kernel",
+            ["simple_lanes4_vs_chain", "simple_lanes4_vs_c"],
+        ),
+        (
+            Kind::SimpleMatvec,
+            true,
+            "that join after every four, by a simple kernel",
+            ["simple_joined4_vs_chain", "simple_joined4_vs_c"],
+        ),
     ] {
         let entrants = [
             ("chain: heapless-cuda", ours::chains(site)),
@@ -71,7 +83,7 @@ fn lanes(race @ Race { site, .. }: &Race, cudarc: &Cudarc) -> Result<Ratios> {
         ];
         let title = format!("32 products of a matrix and a vector {title}");
         let times @ [.., by_hand, inferred] = race.run(&title, entrants, |_| {
-            (0, (0..32).map(|index| Op::matvec(index, joins)).collect())
+            (0, (0..32).map(|index| Op { kind, ..Op::matvec(index, joins) }).collect())
         })?;
         let values = [best(&times[..2]) / inferred.done, inferred.done / by_hand.done];
         ratios.extend(names.into_iter().zip(values));

@@ -19,6 +19,7 @@ fn queue<'a>(
         let kernel = match op.kind {
             Kind::Mix => &site.kernels.mix,
             Kind::Matvec => &site.kernels.matvec,
+            Kind::SimpleMatvec => &site.kernels.simple_matvec,
             Kind::CountDown => &site.kernels.count_down,
             Kind::Gemm => {
                 let [c, a] =

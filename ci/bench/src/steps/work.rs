@@ -19,6 +19,7 @@ heapless_cuda::ptx_module! {
     pub struct Kernels = "../../kernels/steps.ptx";
     fn mix(y: *mut u32, x: *const u32, k: u32, matrix: *const u32);
     fn matvec(y: *mut u32, x: *const u32, k: u32, matrix: *const u32);
+    fn simple_matvec(y: *mut u32, x: *const u32, k: u32, matrix: *const u32);
     fn count_down(y: *mut u32, x: *const u32, k: u32, matrix: *const u32);
 }
 
@@ -26,6 +27,7 @@ heapless_cuda::ptx_module! {
 pub enum Kind {
     Mix,
     Matvec,
+    SimpleMatvec,
     CountDown,
     /// A product of `f16` matrices, 8 by 768 and 768 by 768.
     Gemm,
