@@ -2,7 +2,7 @@
 
 use core::hash::Hasher;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Digest(u64);
 
 impl Hasher for Digest {

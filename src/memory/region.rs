@@ -74,6 +74,7 @@ impl<'a, T> Region<'a, T> {
     }
 
     /// Like [`new`](Self::new) for an address and a length that nothing has checked yet.
+    #[inline]
     pub(crate) fn checked(context: &'a Context, address: CUdeviceptr, len: usize) -> Result<Self> {
         let bytes = byte_size::<T>(len)?;
         if bytes != 0 && (address == 0 || address.checked_add(bytes as u64).is_none()) {
@@ -144,6 +145,7 @@ impl<'a, T> Region<'a, T> {
         Ok(self.part(start as usize, (end - start) as usize))
     }
 
+    #[inline]
     pub(crate) fn cast<U>(self) -> Result<Region<'a, U>> {
         let (bytes, size) = (self.bytes(), size_of::<U>());
         match (bytes.checked_div(size), bytes.checked_rem(size)) {

@@ -105,7 +105,7 @@ where
 
 impl Queue<'_> {
     /// Fails unless the call may be queued here.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit_foreign(self, work: Foreign<'_>) -> Result<()> {
         self.context().follow();
         if let Some(Wrapper { home, .. }) = work.wrapper {

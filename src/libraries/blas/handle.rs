@@ -195,7 +195,7 @@ impl Handle {
     /// - `stream` is alive, and belongs to the handle's context, which is current.
     /// - That context reaches the product's memory, which stays allocated until the product has run.
     pub(super) unsafe fn multiply(&self, stream: CUstream, product: &Product) -> Result<()> {
-        let Product { types, compute, ref scalars, m, n, k, count, a, b, c } = *product;
+        let Product { types, compute, ref scalars, m, n, k, count, a, b, c, .. } = *product;
         let [alpha, beta] = scalars.each_ref().map(|scalar| ptr::from_ref(scalar).cast());
         let [at_a, at_b, at_c] = [a, b, c].map(|it| without_provenance_mut(it.address as usize));
         let (functions, algorithm) = (self.origin.functions(), cublas::CUBLAS_GEMM_DEFAULT);

@@ -91,6 +91,7 @@ pub(super) struct Operand {
 
 impl Operand {
     /// The addresses from its first element to the end of its last, if that is in the buffer.
+    #[inline(always)]
     pub(super) fn addresses(&self) -> Result<Range<CUdeviceptr>> {
         let Shape { rows, columns, pitch, count, stride, .. } = self.shape;
         let count = count.unwrap_or(1);
@@ -131,17 +132,20 @@ impl Operand {
 
 impl Shape {
     /// The rows and columns that the product sees.
+    #[inline]
     pub(super) fn size(self) -> (usize, usize) {
         if self.is_transposed { (self.columns, self.rows) } else { (self.rows, self.columns) }
     }
 
     /// The number of elements from the first of one matrix to the end of its last row.
+    #[inline]
     fn span(self) -> usize {
         let before_last = self.rows.checked_sub(1).filter(|_| self.columns != 0);
         before_last.map_or(0, |rows| rows.saturating_mul(self.pitch).saturating_add(self.columns))
     }
 
     /// Whether no two matrices of the batch can share an element.
+    #[inline]
     pub(super) fn is_disjoint(self) -> bool {
         let Self { columns, pitch, stride, .. } = self;
         let others = self.count.unwrap_or(1).saturating_sub(1);

@@ -48,7 +48,6 @@ use crate::memory::{Readable, Writable};
 use crate::work::stream::Stream;
 use crate::work::{Enqueue, Foreign, Loan, Sink, Wrapper};
 use handle::{Handle, Origin};
-use matrix::Operand;
 use product::Product;
 
 /// A cuBLAS handle and its workspace, for the products of one stream.
@@ -146,16 +145,18 @@ impl Blas {
     ) -> Result<()> {
         let (c, a, b) = (c.operand(), a.operand(), b.operand());
         let outcome = Product::new(T::TYPES, c, a, b, options).and_then(|product| {
-            let loan = |matrix: Operand, is_written| {
-                matrix.addresses().map(|addresses| Loan::new(matrix.place, addresses, is_written))
-            };
+            let [written, left, right] = product.spans.clone();
             let (home, scratch) = (self.handle.stream(), self.handle.workspace());
             let key = product.key(self.id);
             let wrapper = Wrapper { home, scratch, is_empty: product.is_empty() };
             let work = Foreign {
                 key: bytes_of(&key),
                 code: 0,
-                loans: &[loan(c, true)?, loan(a, false)?, loan(b, false)?],
+                loans: &[
+                    Loan::new(c.place, written, true),
+                    Loan::new(a.place, left, false),
+                    Loan::new(b.place, right, false),
+                ],
                 wrapper: Some(&wrapper),
             };
             // SAFETY: the product was checked against its buffers, which the target admits before it

@@ -1,6 +1,8 @@
 //! Checks a product of matrices that are stored by rows, and restates it for cuBLAS, which stores them
 //! by columns.
 
+use core::ops::Range;
+
 use super::element::Types;
 use super::matrix::Operand;
 use super::options::GemmOptions;
@@ -8,7 +10,7 @@ use crate::base::error::{Result, error};
 use crate::sys::CUdeviceptr;
 use crate::sys::cublas::{self, cublasComputeType_t, cublasOperation_t};
 
-/// The arguments of one call. The fields have the names that cuBLAS gives them.
+/// The arguments of one call, under the names that cuBLAS gives them.
 pub(super) struct Product {
     pub(super) types: Types,
     pub(super) compute: cublasComputeType_t,
@@ -21,6 +23,8 @@ pub(super) struct Product {
     pub(super) a: Columns,
     pub(super) b: Columns,
     pub(super) c: Columns,
+    /// What the result and the two factors span, in the order that the caller gave them.
+    pub(super) spans: [Range<CUdeviceptr>; 3],
 }
 
 // A scalar is read from the start of its word.
@@ -37,6 +41,7 @@ pub(super) struct Columns {
 
 impl Columns {
     /// The operand has been found to lie in its buffer, which bounds its pitch and any stride that counts.
+    #[inline]
     fn of(Operand { place, shape, .. }: Operand, is_transposed: bool) -> Self {
         Self {
             address: place.address,
@@ -49,6 +54,8 @@ impl Columns {
 }
 
 impl Product {
+    /// Inlined, since a program's sizes and options are mostly constants, which settle most checks.
+    #[inline(always)]
     pub(super) fn new(
         types: Types,
         c: Operand,
@@ -108,9 +115,11 @@ impl Product {
         let [a, b] = [a, b].map(|it| Columns::of(it, it.shape.is_transposed != flips));
         let (a, b, m, n) = if flips { (a, b, rows, columns) } else { (b, a, columns, rows) };
         let [m, n, k, count] = [m, n, depth, count].map(|size| size as i32);
-        Ok(Self { types, compute, scalars, m, n, k, count, a, b, c: Columns::of(c, false) })
+        let ([left, right], c) = (factors, Columns::of(c, false));
+        Ok(Self { types, compute, scalars, m, n, k, count, a, b, c, spans: [written, left, right] })
     }
 
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.m == 0 || self.n == 0 || self.count == 0
     }
@@ -118,15 +127,26 @@ impl Product {
     /// All that the product depends on, with the number of the handle that runs it.
     #[inline]
     pub(super) fn key(&self, handle: u64) -> [u64; 16] {
-        let Self { types, compute, scalars: [alpha, beta], m, n, k, count, a, b, c } = *self;
+        let Self { types, compute, scalars: [alpha, beta], m, n, k, count, a, b, c, .. } = *self;
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        let [a, b, c] = [a, b, c].map(|Columns { address, operation, pitch, stride }| {
-            [address, pair(operation.0, pitch as u32), stride as u64]
-        });
-        let sizes = [pair(m as u32, n as u32), pair(k as u32, count as u32)];
-        let kinds = [pair(types.factors.0, types.result.0), compute.0.into()];
-        let mut words =
-            [handle, alpha, beta].into_iter().chain(sizes).chain(kinds).chain(a).chain(b).chain(c);
-        core::array::from_fn(|_| words.next().unwrap_or(0))
+        let layout = |it: Columns| pair(it.operation.0, it.pitch as u32);
+        [
+            handle,
+            alpha,
+            beta,
+            pair(m as u32, n as u32),
+            pair(k as u32, count as u32),
+            pair(types.factors.0, types.result.0),
+            compute.0.into(),
+            a.address,
+            layout(a),
+            a.stride as u64,
+            b.address,
+            layout(b),
+            b.stride as u64,
+            c.address,
+            layout(c),
+            c.stride as u64,
+        ]
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use build::{
 };
 pub use capture::Capture;
 pub use exec::GraphExec;
-pub(crate) use nodes::{Contents, set_nested_priority};
+pub(crate) use nodes::{Contents, has_only_kernels, set_nested_priority};
 pub use owned::{GraphBuffers, OwnedGraph};
 pub(crate) use owned::{graph_buffers, sealed};
 use recording::Recording;

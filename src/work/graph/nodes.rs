@@ -147,6 +147,22 @@ impl Contents {
     }
 }
 
+/// Whether every node is a kernel, or a graph of such nodes.
+///
+/// # Safety
+///
+/// `graph` is alive, and this thread alone uses it.
+#[inline]
+pub(crate) unsafe fn has_only_kernels(graph: CUgraph) -> Result<bool> {
+    let mut only = true;
+    let mut visit = |_, kind| {
+        only &= matches!(kind, sys::CU_GRAPH_NODE_TYPE_KERNEL | sys::CU_GRAPH_NODE_TYPE_GRAPH);
+        Ok(())
+    };
+    // SAFETY: the caller guarantees what this requires.
+    unsafe { for_each_nested_node(graph, &mut visit) }.map(|()| only)
+}
+
 /// Whether the node's kernel may launch others, or `None` if the driver will not describe it.
 ///
 /// # Safety

@@ -3,7 +3,7 @@
 use core::cell::UnsafeCell;
 
 use super::arguments;
-use super::child::{Child, Facts, Identity};
+use super::child::{Child, Facts, Identity, Sought, allocations};
 use super::ledger::count;
 use super::step::Step;
 use crate::args::{ArgList, Reach};
@@ -11,7 +11,7 @@ use crate::base::error::{Result, error};
 use crate::driver::context::Owned;
 use crate::sys::{CUgraph, CUstream};
 use crate::work::Foreign;
-use crate::work::graph::{Contents, Graph};
+use crate::work::graph::{Contents, Graph, has_only_kernels};
 
 /// # Safety
 ///
@@ -24,7 +24,10 @@ pub(super) unsafe fn add_foreign(
 ) -> Result<()> {
     // SAFETY: this reference is not used once `queue` has run, which may reach the step too.
     let before = unsafe { &mut *step.get() };
-    let Some(identity) = before.add_known(work)? else { return Ok(()) };
+    let identity = Identity::of(work);
+    if !identity.with_list(|list| before.is_new(work, list))? {
+        return Ok(());
+    }
     let (context, counts) = (before.stream.context(), before.placing.counts);
     before.open.note_operation();
     before.open_captures += 1;
@@ -45,20 +48,6 @@ pub(super) unsafe fn add_foreign(
 }
 
 impl Step<'_> {
-    /// Adds the work to the step if it needs no new capture. If it needs one, this returns its
-    /// identity, and the next place has room for that.
-    #[inline]
-    fn add_known<'w>(&mut self, work: Foreign<'w>) -> Result<Option<Identity<'w>>> {
-        self.stream.queue().admit_foreign(work)?;
-        if work.is_empty() {
-            self.placing.add_empty();
-            return Ok(None);
-        }
-        let identity = Identity::of(work)?;
-        let is_new = identity.with_list(|list| self.is_new(work, identity.digest(), list));
-        Ok(is_new.then_some(identity))
-    }
-
     #[inline]
     fn foresee_foreign(&mut self, work: Foreign<'_>, contents: Contents) {
         self.foresee(|seen| {
@@ -71,27 +60,48 @@ impl Step<'_> {
         });
     }
 
-    /// Returns true if the work has to be captured first. Otherwise it gives the work the next
-    /// place, if there is one.
+    /// The facts of the sought capture, and whether the place at `index` has it. If not, a form has.
+    ///
+    /// # Safety
+    ///
+    /// The sought identity comes from [`Identity::with_list`].
     #[inline]
-    fn is_new(&mut self, work: Foreign<'_>, digest: u64, identity: ArgList<'_>) -> bool {
+    unsafe fn find_capture(&self, index: usize, sought: Sought<'_>) -> Option<(Facts, bool)> {
+        // SAFETY: the caller guarantees what this requires.
+        unsafe {
+            match self.placing.nodes.child_at(index, sought) {
+                Some(Child { graph: Some(_), facts }) => Some((*facts, true)),
+                _ => Some((self.forms.as_ref()?.find_child(index, sought)?.facts, false)),
+            }
+        }
+    }
+
+    /// Returns true if the work has to be captured first, and the next place has room for its
+    /// identity. Otherwise it gives the work that place, if there is one.
+    #[inline]
+    fn is_new(&mut self, work: Foreign<'_>, identity: ArgList<'_>) -> Result<bool> {
+        self.stream.queue().admit_foreign(work)?;
+        if work.is_empty() {
+            self.placing.add_empty();
+            return Ok(false);
+        }
         let bytes = arguments::room_for(identity.sizes);
-        let Some(index) = self.placing.next_place(bytes, None) else { return false };
+        let Some(index) = self.placing.next_place(bytes, None) else { return Ok(false) };
         // SAFETY: the list comes from `Identity::with_list`.
-        let (here, in_a_form) = unsafe {
-            let here = self.placing.nodes.child_at(index, digest, identity);
-            let here = here.filter(|child| child.graph.is_some());
-            let forms = self.forms.as_ref().filter(|_| here.is_none());
-            (here, forms.and_then(|forms| forms.find_child(index, digest, identity)))
-        };
-        let Some(facts) = here.or(in_a_form).map(|child| child.facts) else { return true };
-        let is_here = here.is_some();
+        let find =
+            |allocations| unsafe { self.find_capture(index, Sought { identity, allocations }) };
+        let mut found = find(None);
+        // Asking the driver is most of the cost of a known call, so that is done only if it matters.
+        if found.is_some_and(|(facts, _)| facts.allocations.is_some()) {
+            found = find(Some(Some(allocations(work)?)));
+        }
+        let Some((facts, is_here)) = found else { return Ok(true) };
         self.foresee_foreign(work, facts.contents);
         match is_here {
             true => self.placing.counts.placed += 1,
             false => self.placing.add_child(Child { graph: None, facts }, identity),
         }
-        false
+        Ok(false)
     }
 
     #[cold]
@@ -125,8 +135,11 @@ impl Step<'_> {
                 return Ok(());
             }
         }
+        // SAFETY: the graph is new, so this thread alone has it.
+        let is_bound = is_users || !unsafe { has_only_kernels(graph.raw()) }?;
+        let allocations = is_bound.then(|| allocations(work)).transpose()?;
         self.foresee_foreign(work, contents);
-        let facts = Facts { digest: identity.digest(), contents, is_users };
+        let facts = Facts { digest: identity.digest(), allocations, contents, is_users };
         identity
             .with_list(|list| self.placing.add_child(Child { graph: Some(graph), facts }, list));
         Ok(())

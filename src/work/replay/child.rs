@@ -1,8 +1,7 @@
 //! Another library's work as a node: a graph of its own, captured once.
 
-use core::hash::{Hash, Hasher};
+use core::hash::Hash;
 
-use super::arguments::{self, Room};
 use super::build::Appending;
 use crate::args::{ArgList, Views, short_size};
 use crate::base::digest::Digest;
@@ -23,44 +22,74 @@ pub(super) struct Child {
 #[derive(Clone, Copy)]
 pub(super) struct Facts {
     /// The digest of the work's identity.
-    pub(super) digest: u64,
+    pub(super) digest: Digest,
+    /// The [`allocations`] of its loans at the time of the capture. A copy or a fill is bound to
+    /// those, and an unknown library may have registered them. This is `None` for a matrix product
+    /// that has only kernels, since they hold nothing but addresses.
+    pub(super) allocations: Option<Digest>,
     pub(super) contents: Contents,
     /// Whether a user's closure queued it. Such a closure may have launched kernels that this crate
     /// loaded.
     pub(super) is_users: bool,
 }
 
-/// What identifies one call of another library. Calls with equal identities share a capture.
+/// A digest of the allocations that hold the work's loans now.
+#[inline]
+pub(super) fn allocations(work: Foreign<'_>) -> Result<Digest> {
+    let mut digest = Digest::default();
+    for loan in work.loans.iter().filter(|loan| !loan.addresses.is_empty()) {
+        Allocation::at(loan.addresses.start)?.id().hash(&mut digest);
+    }
+    Ok(digest)
+}
+
+/// What identifies one call of another library. Calls with equal identities share a capture, unless
+/// that is bound to other [allocations](Facts::allocations).
 pub(super) struct Identity<'a> {
     key: &'a [u8],
-    /// For each loan: its start, its length with a bit for writing, and the ID of its allocation.
-    /// The library may have queued a copy or a fill, and those are bound to their allocations.
-    loans: heapless::Vec<[u64; 3], MAX_LOANS>,
+    /// For each loan: its start, and its length with a bit for writing.
+    loans: heapless::Vec<[u64; 2], MAX_LOANS>,
     code: usize,
 }
 
 /// The number of arguments that an identity is stored as.
 pub(super) const IDENTITY_PARTS: usize = 3;
 
+/// The capture that a search is for.
+#[derive(Clone, Copy)]
+pub(super) struct Sought<'a> {
+    /// It comes from [`Identity::with_list`].
+    pub(super) identity: ArgList<'a>,
+    /// What [`Facts::allocations`] has to be, if that matters.
+    pub(super) allocations: Option<Option<Digest>>,
+}
+
+impl<'a> Sought<'a> {
+    /// A capture that can stand in for the one with these facts.
+    #[inline]
+    pub(super) fn like(facts: &Facts, identity: ArgList<'a>) -> Self {
+        Self { identity, allocations: Some(facts.allocations) }
+    }
+}
+
 impl<'a> Identity<'a> {
     #[inline]
-    pub(super) fn of(work: Foreign<'a>) -> Result<Self> {
+    pub(super) fn of(work: Foreign<'a>) -> Self {
         let mut loans = heapless::Vec::new();
         for loan in work.loans {
             let (start, bytes) =
                 (loan.addresses.start, loan.addresses.end.wrapping_sub(loan.addresses.start));
-            let allocation = if bytes == 0 { 0 } else { Allocation::at(start)?.id() };
             // No call has more loans than fit.
-            let _ = loans.push([start, bytes << 1 | u64::from(loan.is_written), allocation]);
+            let _ = loans.push([start, bytes << 1 | u64::from(loan.is_written)]);
         }
-        Ok(Self { key: work.key, loans, code: work.code })
+        Self { key: work.key, loans, code: work.code }
     }
 
     #[inline]
-    pub(super) fn digest(&self) -> u64 {
+    pub(super) fn digest(&self) -> Digest {
         let mut digest = Digest::default();
         (self.key, self.loans.as_slice(), self.code).hash(&mut digest);
-        digest.finish()
+        digest
     }
 
     /// Calls `work` with the identity as a list of arguments, none of which has padding. If the key
@@ -77,15 +106,6 @@ impl<'a> Identity<'a> {
 }
 
 impl Child {
-    /// # Safety
-    ///
-    /// `room` is that of the child's node, and `identity` comes from [`Identity::with_list`].
-    #[inline]
-    pub(super) unsafe fn is(&self, room: &Room, digest: u64, identity: ArgList<'_>) -> bool {
-        // SAFETY: the room holds such a list too.
-        self.facts.digest == digest && unsafe { arguments::holds(room, identity) }
-    }
-
     #[inline]
     fn graph(&self) -> Result<&Owned<CUgraph>> {
         self.graph.as_ref().ok_or_else(|| {

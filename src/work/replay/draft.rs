@@ -4,7 +4,7 @@ use core::hash::Hash;
 
 use super::arguments::with_stored;
 use super::chain::Chain;
-use super::child::{Child, IDENTITY_PARTS};
+use super::child::{Child, IDENTITY_PARTS, Sought};
 use super::ledger::{Ledger, count};
 use super::node::{Node, Operation};
 use super::nodes::Nodes;
@@ -56,7 +56,9 @@ impl Draft<'_, '_> {
                 Operation::Copy(copy) => copy.hash_form(&mut kinds),
                 Operation::Fill(fill) => fill.hash_form(&mut kinds, &mut shapes),
                 Operation::Record(_, event) => event.hash(&mut kinds),
-                Operation::Child(child) => child.facts.digest.hash(&mut kinds),
+                Operation::Child(child) => {
+                    (child.facts.digest, child.facts.allocations).hash(&mut kinds)
+                }
                 Operation::Check(check) => check.opens.hash(&mut kinds),
             }
         }
@@ -91,16 +93,14 @@ impl Draft<'_, '_> {
             // SAFETY: a child's room holds its identity.
             *graph = unsafe {
                 with_stored(room, IDENTITY_PARTS, |identity| {
+                    let sought = Sought::like(facts, identity);
                     let has_it = |slot: super::storage::Slot<'_>| {
-                        slot.nodes.child_at(place, facts.digest, identity).is_some()
+                        slot.nodes.child_at(place, sought).is_some()
                     };
                     if forms.get(index).is_some_and(has_it) {
                         return Ok(None);
                     }
-                    forms
-                        .find_child(place, facts.digest, identity)
-                        .map(Child::clone_graph)
-                        .transpose()
+                    forms.find_child(place, sought).map(Child::clone_graph).transpose()
                 })
             }?;
         }
@@ -135,7 +135,7 @@ impl Draft<'_, '_> {
                 // SAFETY: a child's room holds its identity.
                 Operation::Child(Child { graph, facts }) => unsafe {
                     with_stored(room, IDENTITY_PARTS, |identity| {
-                        match placing.nodes.child_at(place, facts.digest, identity) {
+                        match placing.nodes.child_at(place, Sought::like(facts, identity)) {
                             Some(_) => placing.counts.placed += 1,
                             None => placing
                                 .add_child(Child { graph: graph.take(), facts: *facts }, identity),

@@ -1,10 +1,9 @@
 //! A replay's storage, whatever its capacities.
 
-use super::arguments::Room;
-use super::child::Child;
+use super::arguments::{self, Room};
+use super::child::{Child, Sought};
 use super::node::{Node, Operation};
 use super::order::Branches;
-use crate::args::ArgList;
 
 /// The places of a step, and the room for their arguments.
 pub(super) struct Nodes<'a> {
@@ -50,16 +49,11 @@ impl Nodes<'_> {
 
     /// # Safety
     ///
-    /// `identity` comes from `Identity::with_list`.
+    /// The sought identity comes from `Identity::with_list`.
     #[inline]
-    pub(super) unsafe fn child_at(
-        &self,
-        index: usize,
-        digest: u64,
-        identity: ArgList<'_>,
-    ) -> Option<&Child> {
+    pub(super) unsafe fn child_at(&self, index: usize, sought: Sought<'_>) -> Option<&Child> {
         // SAFETY: the rooms are those of the nodes, and the caller guarantees the rest.
-        unsafe { child_at(self.nodes, self.rooms, self.room_bytes, index, digest, identity) }
+        unsafe { child_at(self.nodes, self.rooms, self.room_bytes, index, sought) }
     }
 
     /// Moves the idle nodes behind the others, which keep their order.
@@ -84,21 +78,21 @@ impl Nodes<'_> {
     }
 }
 
-/// The operation at `index`, if it is another library's work with that identity.
+/// The operation at `index`, if it is the sought work of another library.
 ///
 /// # Safety
 ///
-/// `rooms` are those of `nodes`, and `identity` comes from `Identity::with_list`.
+/// `rooms` are those of `nodes`, and the sought identity comes from `Identity::with_list`.
 #[inline]
 pub(super) unsafe fn child_at<'n>(
     nodes: &'n [Node],
     rooms: &Room,
     room_bytes: usize,
     index: usize,
-    digest: u64,
-    identity: ArgList<'_>,
+    sought: Sought<'_>,
 ) -> Option<&'n Child> {
     let Operation::Child(child) = &nodes.get(index)?.operation else { return None };
-    // SAFETY: a node's room changes only together with its operation.
-    unsafe { child.is(rooms.get(index * room_bytes..)?, digest, identity) }.then_some(child)
+    // SAFETY: a node's room changes only together with its operation, so it holds an identity too.
+    let is_same = unsafe { arguments::holds(rooms.get(index * room_bytes..)?, sought.identity) };
+    (is_same && sought.allocations.is_none_or(|it| it == child.facts.allocations)).then_some(child)
 }

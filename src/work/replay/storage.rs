@@ -8,12 +8,11 @@ use core::ptr::NonNull;
 use super::ReplayOptions;
 use super::arguments::Room;
 use super::chain::Chain;
-use super::child::Child;
+use super::child::{Child, Sought};
 use super::forms::Usage;
 use super::node::Node;
 use super::nodes::{Nodes, child_at};
 use super::order::{Branches, Order, OrderState, Ordered};
-use crate::args::ArgList;
 use crate::driver::context::Context;
 
 /// Each part of the storage starts at a multiple of this.
@@ -220,20 +219,13 @@ impl<'a> Slots<'a> {
     ///
     /// # Safety
     ///
-    /// `identity` comes from `Identity::with_list`.
+    /// The sought identity comes from `Identity::with_list`.
     #[inline]
-    pub(super) unsafe fn find_child(
-        &self,
-        place: usize,
-        digest: u64,
-        identity: ArgList<'_>,
-    ) -> Option<&Child> {
+    pub(super) unsafe fn find_child(&self, place: usize, sought: Sought<'_>) -> Option<&Child> {
         let likely = (0..self.heads.len()).map(|slot| slot * self.shares.nodes + place);
         likely.chain(0..self.nodes.len()).find_map(|index| {
             // SAFETY: the rooms are those of the nodes, and the caller guarantees the rest.
-            unsafe {
-                child_at(self.nodes, self.rooms, self.shares.room_bytes, index, digest, identity)
-            }
+            unsafe { child_at(self.nodes, self.rooms, self.shares.room_bytes, index, sought) }
         })
     }
 }

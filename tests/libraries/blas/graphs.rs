@@ -1,10 +1,12 @@
 //! Products in replays and captured graphs.
 
 use heapless_cuda::blas::{Blas, Matrix};
+use heapless_cuda::sys::Symbol;
 use heapless_cuda::work::Enqueue;
 use heapless_cuda::{
     DeviceMemory, ErrorKind, Graph, LaunchConfig, Module, Replay, ReplayIn, ReplayOptions, Result,
 };
+use heapless_cuda_sim::Simulator;
 
 use super::{A, B, add_product, product_times};
 use crate::rig::{Gpu, refused};
@@ -35,6 +37,25 @@ fn a_replay_captures_a_product_once_and_patches_the_kernels_around_it() -> Resul
         assert_eq!(gpu.download(c), product_times(10.0));
         assert_eq!((replay.stats().rebuilds, replay.stats().patches), (1, 3));
     }
+    Ok(())
+}
+
+#[test]
+fn a_steady_product_asks_the_driver_nothing_about_its_buffers() -> Result<()> {
+    let gpu = Gpu::on(Some(Simulator::new()));
+    let (blas, mut replay) = (Blas::new(&gpu.stream)?, Replay::<1>::new(&gpu.context));
+    let mut buffers = [[0.0; 4], A, B].map(|it| gpu.upload(&it));
+    let cells = buffers.each_mut().map(|it| it.as_cell());
+    let calls = || gpu.simulator.iter().flat_map(Simulator::calls);
+    let before = calls().count();
+    for _ in 0..3 {
+        replay.step(&gpu.stream, |step| {
+            // SAFETY: the download below waits for the steps.
+            add_product(&blas, unsafe { step.as_enqueue() }, cells, 1.0)
+        })?;
+    }
+    assert!(calls().skip(before).all(|call| call != Symbol::cuPointerGetAttributes));
+    assert_eq!(gpu.download(cells[0]), product_times(3.0));
     Ok(())
 }
 
@@ -139,7 +160,7 @@ fn a_product_that_fails_keeps_its_step_from_running() -> Result<()> {
         // SAFETY: the step is not submitted.
         add_product(&blas, unsafe { step.as_enqueue() }, cells, 1.0)
     });
-    refused(cramped, ErrorKind::Capacity, "takes 216 bytes in a replay, but a node has 64");
+    refused(cramped, ErrorKind::Capacity, "takes 192 bytes in a replay, but a node has 64");
     assert_eq!(gpu.download(c), [0.0; 4]);
     Ok(())
 }

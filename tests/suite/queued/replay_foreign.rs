@@ -6,7 +6,8 @@ use heapless_cuda::ErrorKind::{Capacity, Driver, InvalidInput};
 use heapless_cuda::pool::{MemoryPool, PoolMemory};
 use heapless_cuda::work::{Enqueue, Loan};
 use heapless_cuda::{
-    Capability, DeviceMemory, Event, Graph, RebuildReason, Replay, Result, Stream, sys,
+    Capability, DeviceMemory, Event, Graph, RebuildReason, Replay, ReplayIn, ReplayOptions, Result,
+    Stream, sys,
 };
 
 use super::rig::{Rig, one, own_error, refused, unwind, unwinds};
@@ -15,6 +16,7 @@ use crate::harness::{is_sim, raw, sim};
 cases! {
     foreign_work_is_captured_again_only_for_another_key_or_loan: both;
     a_new_allocation_at_the_old_address_is_captured_again: both;
+    a_form_with_a_capture_of_freed_memory_does_not_hide_the_new_one: both;
     two_closures_with_one_key_are_told_apart: both;
     every_other_target_calls_the_closure_each_time: both;
     a_closure_that_goes_wrong_fails_the_step_and_not_the_replay: both;
@@ -69,6 +71,30 @@ fn a_new_allocation_at_the_old_address_is_captured_again() -> Result<()> {
                 Ok(())
             })
         })?;
+        assert_eq!((rig.read(&y), replay.stats().captures), ([7; 2], captures));
+    }
+    Ok(())
+}
+
+fn a_form_with_a_capture_of_freed_memory_does_not_hide_the_new_one() -> Result<()> {
+    let rig = Rig::new()?;
+    if is_sim() {
+        sim::control("reuse-addresses");
+    }
+    let options = ReplayOptions::new(1).forms(4);
+    let storage = Box::new_uninit_slice(options.storage_bytes());
+    let mut replay = ReplayIn::new(&rig.context, options, storage)?;
+    for captures in 1..=3 {
+        let mut y = rig.buffer(&[0u32; 2])?;
+        for _ in 0..3 {
+            // SAFETY: the fill keeps within the buffer, and reading that waits for the step.
+            replay.step(&rig.stream, |step| unsafe {
+                step.as_enqueue().queue_foreign([Loan::write(&mut y)], 0u8, |stream, [y]| {
+                    raw::ok(sys::cuMemsetD32Async(y.as_raw(), 7, 2, stream));
+                    Ok(())
+                })
+            })?;
+        }
         assert_eq!((rig.read(&y), replay.stats().captures), ([7; 2], captures));
     }
     Ok(())
@@ -148,7 +174,7 @@ fn a_closure_that_goes_wrong_fails_the_step_and_not_the_replay() -> Result<()> {
             Ok(())
         })
     };
-    refused(attempt(1), Capacity, "another library's call takes 360 bytes");
+    refused(attempt(1), Capacity, "another library's call takes 352 bytes");
     assert_eq!(attempt(2).unwrap_err().to_string(), own_error().to_string());
     refused(attempt(3), InvalidInput, "queued nothing on the stream");
     refused(attempt(4), Driver, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED");

@@ -88,14 +88,14 @@ fn a_step_that_does_not_fit_says_what_it_needs() -> Result<()> {
         rig.foreign_affine(step.as_enqueue(), y, 1, &calls)?;
         (0..3).try_for_each(|_| step.launch(&rig.kernels.affine, one(), (y, 2, 0, 1)))
     };
-    let enough = ReplayOptions::new(5).argument_bytes(48);
+    let enough = ReplayOptions::new(5).argument_bytes(40);
     for (options, words) in [
-        (ReplayOptions::new(0), "it needs 5 nodes, with 48 bytes for arguments"),
+        (ReplayOptions::new(0), "it needs 5 nodes, with 40 bytes for arguments"),
         (
             ReplayOptions::new(4).argument_bytes(8),
-            "the replay's 4 nodes: it needs 5 nodes, with 48 bytes",
+            "the replay's 4 nodes: it needs 5 nodes, with 40 bytes",
         ),
-        (enough.argument_bytes(40), "takes 48 bytes in a replay, but a node has 40"),
+        (enough.argument_bytes(32), "takes 40 bytes in a replay, but a node has 32"),
     ] {
         let mut replay = rig.replay_in(options)?;
         refused(replay.step(&rig.stream, describe), Capacity, words);
