@@ -104,6 +104,8 @@ bitflags::bitflags! {
         const OVERLAP = 4;
         const PRIORITY = 8;
         const WINDOW = 16;
+        /// Only a graph knows this one. See [`LaunchConfig::starting_early`].
+        const EARLY = 32;
     }
 }
 
@@ -258,6 +260,13 @@ impl LaunchConfig {
     /// The number of a block's threads along each axis.
     pub fn block(&self) -> Dim3 {
         self.block
+    }
+
+    /// Lets one of the crate's own kernels in a loop's body start as soon as the kernel before it has
+    /// started. It has to run `griddepcontrol.wait` before it touches memory.
+    #[inline]
+    pub(crate) fn starting_early(self) -> Self {
+        self.using(Uses::EARLY)
     }
 
     #[inline]

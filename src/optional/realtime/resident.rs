@@ -12,12 +12,17 @@ use crate::code::kernel::LaunchConfig;
 use crate::driver::context::{Context, Contexted};
 use crate::memory::{DeviceCell, DeviceMemory, DeviceView, Readable};
 use crate::work::event::Event;
-use crate::work::replay::{ReplayIn, ReplayOptions, Step};
+use crate::work::replay::{ReplayIn, ReplayOptions, Step, starts_early_in_loops};
 use crate::work::stream::Stream;
 
 crate::ptx_module! {
     struct Kernels = "resident.ptx";
     fn take_input(input: *mut u32, inputs: *const u64, answers: *mut u64, state: *mut u32, quiet_ns: u64);
+    fn give_answer(answers: *mut u64, output: *const u32, state: *const u32);
+}
+
+crate::ptx_module! {
+    struct EarlyKernels = "early.ptx";
     fn give_answer(answers: *mut u64, output: *const u32, state: *const u32);
 }
 
@@ -84,6 +89,8 @@ pub struct Resident<In: DeviceRepr, Out: DeviceRepr> {
     /// How many nodes the user's operations may take.
     nodes: usize,
     kernels: Kernels,
+    /// Set where the answer's kernel can start before the step has ended.
+    early: Option<EarlyKernels>,
     inputs: Mailbox<In>,
     answers: Mailbox<Out>,
     input: DeviceMemory<u32>,
@@ -172,6 +179,9 @@ impl<In: DeviceRepr, Out: DeviceRepr> Resident<In, Out> {
             replay,
             nodes: options.nodes,
             kernels: Kernels::load(context)?,
+            early: starts_early_in_loops(context)?
+                .then(|| EarlyKernels::load(context))
+                .transpose()?,
             inputs: Mailbox::new(context)?,
             answers: Mailbox::new(context)?,
             input: DeviceMemory::zeroed(stream, Mailbox::<In>::WORDS)?,
@@ -224,7 +234,7 @@ impl<In: DeviceRepr, Out: DeviceRepr> Resident<In, Out> {
         &mut self,
         describe: impl FnOnce(&mut Step<'_>, Ports<'_, In, Out>) -> Result<()>,
     ) -> Result<()> {
-        let Self { replay, nodes, kernels, inputs, answers, stream, .. } = self;
+        let Self { replay, nodes, kernels, early, inputs, answers, stream, .. } = self;
         let [input, output, state] =
             [&mut self.input, &mut self.output, &mut self.state].map(|it| it.as_cell());
         let ports = Ports {
@@ -256,7 +266,11 @@ impl<In: DeviceRepr, Out: DeviceRepr> Resident<In, Out> {
                         *nodes
                     ));
                 }
-                step.launch(&kernels.give_answer, threads(output), (answers, output, state))
+                let (give_answer, config) = match early {
+                    Some(early) => (&early.give_answer, threads(output).starting_early()),
+                    None => (&kernels.give_answer, threads(output)),
+                };
+                step.launch(give_answer, config, (answers, output, state))
             })
         });
         if replay.stats().steps != steps {

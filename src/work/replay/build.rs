@@ -8,7 +8,7 @@ use super::nodes::Nodes;
 use crate::base::error::{Result, call, error};
 use crate::code::kernel::{Priority, Uses};
 use crate::driver::context::{Context, Owned};
-use crate::sys::{CUevent, CUgraph, CUgraphExec, CUgraphNode};
+use crate::sys::{self, CUevent, CUgraph, CUgraphExec, CUgraphNode};
 use crate::work::graph::{Fences, create_graph, instantiate};
 use crate::work::stream::Stream;
 
@@ -84,6 +84,7 @@ pub(super) struct Appending<'a> {
     /// What a launch with no priority of its own has to be given, if anything.
     pub(super) stream_priority: Option<Priority>,
     pub(super) last: Option<CUgraphNode>,
+    /// Whether `last` is a launch that the next one can overlap.
     pub(super) last_is_kernel: bool,
     pub(super) loops: heapless::Vec<OpenLoop, MAX_DEPTH>,
 }
@@ -153,6 +154,29 @@ impl Appending<'_> {
             None => add(&mut node, ptr::null(), 0),
         }?;
         (self.last, self.last_is_kernel) = (Some(node), false);
+        Ok(node)
+    }
+
+    /// Appends a kernel's node, as [`push`](Self::push) does. With a `port`, it may start when the
+    /// node before it has got that far, provided that this is a kernel too.
+    #[inline]
+    pub(super) fn push_kernel(
+        &mut self,
+        port: Option<u8>,
+        add: impl FnOnce(&mut CUgraphNode, *const CUgraphNode, usize) -> Result<()>,
+    ) -> Result<CUgraphNode> {
+        let port = port.filter(|_| self.last_is_kernel);
+        let overlapped = self.last.take_if(|_| port.is_some());
+        let node = self.push(add)?;
+        if let Some((overlapped, from_port)) = overlapped.zip(port) {
+            let edge = sys::CUgraphEdgeData {
+                from_port,
+                r#type: sys::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8,
+                ..Default::default()
+            };
+            // SAFETY: both are kernel nodes of the graph, and the driver reads one of each.
+            unsafe { call!(cuGraphAddDependencies_v2(self.graph, &overlapped, &node, &edge, 1)) }?;
+        }
         Ok(node)
     }
 

@@ -36,18 +36,22 @@ impl Launch {
     /// `room` holds this launch's arguments.
     #[inline]
     pub(super) unsafe fn add(&self, room: &Room, chain: &mut Appending<'_>) -> Result<CUgraphNode> {
-        // A launch can overlap only a kernel before it. The graph expresses that with a special
-        // kind of edge.
-        let overlaps =
-            self.config.overlaps_previous() && chain.last_is_kernel && !chain.is_in_loop();
-        let (graph, overlapped) = (chain.graph, chain.last.take_if(|_| overlaps));
+        let port = match chain.is_in_loop() {
+            true => self.uses(Uses::EARLY).then_some(sys::CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER),
+            false => self
+                .config
+                .overlaps_previous()
+                .then_some(sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC),
+        };
+        let graph = chain.graph;
         // SAFETY: the driver reads the dependencies and the parameters, and writes one handle.
-        let node = chain.push(|node, before, count| unsafe {
+        let node = chain.push_kernel(port, |node, before, count| unsafe {
             self.with_params(room, |params| {
                 call!(cuGraphAddKernelNode(node, graph, before, count, params))
             })
         })?;
-        chain.last_is_kernel = true;
+        // A cooperative grid is sized to have the whole device, so nothing starts early beside it.
+        chain.last_is_kernel = !(chain.is_in_loop() && self.uses(Uses::COOPERATIVE));
         for attribute in self.config.attributes.lower() {
             if attribute.id != sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION {
                 // SAFETY: the node was just added, and the value is of the kind that its id names.
@@ -55,15 +59,6 @@ impl Launch {
                     call!(cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value))
                 }?;
             }
-        }
-        if let Some(overlapped) = overlapped {
-            let edge = sys::CUgraphEdgeData {
-                from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
-                r#type: sys::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8,
-                ..Default::default()
-            };
-            // SAFETY: both are kernel nodes of the graph, and the driver reads one of each.
-            unsafe { call!(cuGraphAddDependencies_v2(graph, &overlapped, &node, &edge, 1)) }?;
         }
         Ok(node)
     }

@@ -152,8 +152,16 @@ impl<'a> Step<'a> {
             ));
         }
         self.stream.queue().admit(word.place())?;
-        let function = self.ledger.checker(self.stream.context())?.function;
-        let check = Check { function, condition: 0, word: address, rounds, depth, opens: true };
+        let Checker { function, starts_early, .. } = *self.ledger.checker(self.stream.context())?;
+        let check = Check {
+            function,
+            starts_early,
+            condition: 0,
+            word: address,
+            rounds,
+            depth,
+            opens: true,
+        };
         self.add_check(check);
         Ok(check)
     }
@@ -188,11 +196,21 @@ impl<S> ReplayIn<S> {
     }
 }
 
+/// Whether the crate's own kernels in a loop's body may start while the kernel before them still runs,
+/// which hides part of their launch. That has been seen to work only from CUDA 13.0 on.
+#[inline]
+pub(crate) fn starts_early_in_loops(context: &Context) -> Result<bool> {
+    let device = context.device();
+    Ok(device.driver().version() >= sys::Version::new(13, 0)
+        && device.supports(Capability::DependentLaunch)?)
+}
+
 /// One replay's own copy of the kernel that checks loops. Its module holds the counts of rounds.
 pub(super) struct Checker {
     function: CUfunction,
     /// An event that is recorded after each submitted step that has loops.
     end: Event,
+    starts_early: bool,
     /// Whether its loops run until their owner ends them, so that only the owner can wait for them.
     is_endless: bool,
     _module: Module,
@@ -202,9 +220,30 @@ impl Checker {
     #[cold]
     #[inline]
     fn load(context: &Context) -> Result<Self> {
-        const CODE: Embedded = Embedded::new(concat!(include_str!("check.ptx"), "\0").as_bytes());
+        macro_rules! code {
+            ($target:literal, $wait:literal) => {
+                const {
+                    let text = concat!(
+                        ".version 7.8\n.target ",
+                        $target,
+                        "\n.address_size 64\n",
+                        ".func wait_for_body() { ",
+                        $wait,
+                        " ret; }\n",
+                        include_str!("check.ptx"),
+                        "\0"
+                    );
+                    Embedded::new(text.as_bytes())
+                }
+            };
+        }
         context.device().require(Capability::DeviceLoops)?;
-        let (module, mut function) = (CODE.load(context)?, ptr::null_mut());
+        let starts_early = starts_early_in_loops(context)?;
+        let module = match starts_early {
+            true => code!("sm_90", "griddepcontrol.wait;").load(context),
+            false => code!("sm_50", "").load(context),
+        }?;
+        let mut function = ptr::null_mut();
         // SAFETY: the module is loaded, and the driver writes one handle.
         context.run(|| unsafe {
             call!(cuModuleGetFunction(&mut function, module.as_raw(), c"check_loop".as_ptr()))
@@ -212,6 +251,7 @@ impl Checker {
         Ok(Self {
             function,
             end: Event::with_flags(context, EventFlags::DISABLE_TIMING)?,
+            starts_early,
             is_endless: false,
             _module: module,
         })
@@ -252,6 +292,8 @@ impl Drop for Checker {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Check {
     function: CUfunction,
+    /// Whether the kernel waits for the one before it by itself.
+    starts_early: bool,
     /// The driver gives this when the graph is built.
     pub(super) condition: CUgraphConditionalHandle,
     word: CUdeviceptr,
@@ -291,8 +333,10 @@ impl Check {
                 call!(cuGraphConditionalHandleCreate(&mut self.condition, graph, context, 0, 0))
             }?,
         }
+        let port = (self.starts_early && !self.opens)
+            .then_some(sys::CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER);
         // SAFETY: the driver reads the dependencies and the parameters, and writes one handle.
-        let kernel = chain.push(|node, before, count| unsafe {
+        let kernel = chain.push_kernel(port, |node, before, count| unsafe {
             self.with_params(|params| {
                 call!(cuGraphAddKernelNode(node, graph, before, count, params))
             })
@@ -349,7 +393,7 @@ impl Check {
         &self,
         call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS_v1) -> Result<()>,
     ) -> Result<()> {
-        let Self { function, mut condition, mut word, rounds, mut depth, opens } = *self;
+        let Self { function, mut condition, mut word, rounds, mut depth, opens, .. } = *self;
         // A loop with no bound gets one more round at each check.
         let (mut sets, mut rounds) = (u32::from(opens || rounds.is_none()), rounds.unwrap_or(1));
         let mut pointers: [*mut c_void; 5] = [

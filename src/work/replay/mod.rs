@@ -43,6 +43,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
+pub(crate) use loops::starts_early_in_loops;
 pub use options::ReplayOptions;
 pub use sized::ReplayIn;
 pub use stats::{RebuildReason, ReplayStats, ReplayTimes};

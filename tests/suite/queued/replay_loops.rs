@@ -3,16 +3,19 @@
 use std::cell::Cell;
 
 use heapless_cuda::ErrorKind::{InvalidInput, LengthMismatch};
+use heapless_cuda::sys::Version;
 use heapless_cuda::{
     Capability, DeviceCell, Event, LaunchConfig, ManagedMemory, Replay, ReplayOptions, Result,
     Step, Stream,
 };
 
-use super::rig::{Rig, one, own_error, refused, unwind, unwinds};
-use crate::harness::skip_without;
+use super::rig::{MS, Rig, one, own_error, refused, unwind, unwinds};
+use crate::harness::{pose_as, skip_without};
 
 cases! {
     a_loop_ends_with_its_word_or_at_its_bound: both;
+    a_check_waits_for_the_last_kernel_of_a_round: both;
+    checks_wait_too_where_they_cannot_start_early: sim;
     a_condition_reads_what_the_step_has_just_written: both;
     loops_nest_four_deep: both;
     a_body_takes_copies_fills_empty_launches_and_foreign_work: both;
@@ -67,6 +70,33 @@ fn a_loop_ends_with_its_word_or_at_its_bound() -> Result<()> {
     }
     assert_eq!(replay.stats().rebuilds, 1);
     replay.destroy()
+}
+
+fn a_check_waits_for_the_last_kernel_of_a_round() -> Result<()> {
+    let rig = start()?;
+    let (mut buffer, mut replay) = (rig.buffer(&[0u32; 2])?, Replay::<4>::new(&rig.context));
+    let (all, urgent) = (buffer.as_cell(), rig.context.highest_priority()?);
+    let [word, rounds] = words(all);
+    let has_clusters = rig.context.device().supports(Capability::Clusters)?;
+    let in_clusters = has_clusters.then(|| LaunchConfig::new(2, 1).cluster(2));
+    let configs = [one(), one().cooperative(), one().priority(urgent), LaunchConfig::new(3, 1)];
+    for config in configs.into_iter().chain(in_clusters) {
+        rig.stream.upload(all, &[1, 0])?;
+        // SAFETY: reading the buffer waits for the step.
+        replay.step(&rig.stream, |step| unsafe {
+            step.repeat_while(word, 5, |step| {
+                add(&rig, step, rounds, 1)?;
+                step.launch(&rig.kernels.late_write, config, (word, 0, MS))
+            })
+        })?;
+        assert_eq!(rig.read(all), [0, 1], "{config:?}");
+    }
+    Ok(())
+}
+
+fn checks_wait_too_where_they_cannot_start_early() -> Result<()> {
+    pose_as(Version::new(12, 4));
+    a_loop_ends_with_its_word_or_at_its_bound()
 }
 
 fn a_condition_reads_what_the_step_has_just_written() -> Result<()> {

@@ -21,6 +21,7 @@ cases! {
     another_threads_free_holds_up_no_tick_no_question_and_no_polled_future: gpu, invalid;
     a_fault_is_a_missed_deadline_and_then_has_a_cause: both, isolated, invalid;
     a_start_that_fails_can_be_tried_again: both;
+    a_driver_that_starts_no_kernel_early_answers_too: sim;
     an_old_driver_is_named: sim;
 }
 
@@ -209,6 +210,11 @@ fn a_start_that_fails_can_be_tried_again() -> Result<()> {
     }
     assert_eq!(adder.tick([3, 0, 0], LONG)?, 3);
     Ok(())
+}
+
+fn a_driver_that_starts_no_kernel_early_answers_too() -> Result<()> {
+    pose_as(Version::new(12, 4));
+    a_late_answer_is_not_taken_for_a_later_tick()
 }
 
 fn an_old_driver_is_named() -> Result<()> {
