@@ -1,5 +1,5 @@
 //! Runs heapless-cuda, plain C, cudarc and baracuda-driver in turns on the same work, checks each
-//! one's results, and prints tables and then ratios. `docs/performance.md` gives the method.
+//! one's results, and prints each part's tables and ratios. `docs/performance.md` gives the method.
 //! An argument picks one part, and a number after `steps` or `ticks` sets its rounds.
 
 mod allocations;
@@ -10,6 +10,8 @@ mod launches;
 mod steps;
 mod ticks;
 mod transfers;
+
+use std::process::Command;
 
 use heapless_cuda::{Context, Contexted, Driver};
 
@@ -29,36 +31,45 @@ fn rounds(usual: u32) -> Result<u32> {
     Ok(given.transpose()?.map_or(usual, u32::from))
 }
 
+type Part = fn(&Context) -> Result<Ratios>;
+
+const PARTS: [(&str, Part); 7] = [
+    ("launches", launches::compare),
+    ("shapes", changes::shapes),
+    ("fills", changes::fills),
+    ("gemm", gemm::compare),
+    ("steps", steps::compare),
+    ("ticks", ticks::compare),
+    ("transfers", transfers::compare),
+];
+
+/// Gives each part a process of its own, since what one leaves in the context slows the later ones.
+fn run_all() -> Result {
+    for (name, _) in PARTS {
+        if !Command::new(std::env::current_exe()?).arg(name).status()?.success() {
+            return Err(format!("the part `{name}` failed").into());
+        }
+        println!();
+    }
+    Ok(())
+}
+
 fn main() -> Result {
+    let Some(wanted) = std::env::args().nth(1) else { return run_all() };
+    let (_, compare) = PARTS
+        .into_iter()
+        .find(|&(name, _)| name == wanted)
+        .ok_or("the parts are launches, shapes, fills, gemm, steps, ticks and transfers")?;
     let driver = Driver::load()?;
     let device = driver.device(0)?;
     println!("{}, driver for CUDA {}", device.name()?, driver.version());
     c::load(driver);
     allocations::check_counters();
 
-    // All contenders share the primary context.
+    // All contenders share the primary context. One of the launches runs without it being current.
     let context = Context::new(device)?;
-    let part = std::env::args().nth(1);
-    let wants = |name| part.as_ref().is_none_or(|part| part == name);
-    let mut ratios = if wants("launches") { launches::compare(&context)? } else { Ratios::new() };
-    let _current = context.guard_context()?;
-    for (name, compare) in [
-        ("shapes", changes::shapes as fn(&Context) -> Result<Ratios>),
-        ("fills", changes::fills),
-        ("gemm", gemm::compare),
-        ("steps", steps::compare),
-        ("ticks", ticks::compare),
-        ("transfers", transfers::compare),
-    ] {
-        if wants(name) {
-            ratios.extend(compare(&context)?);
-        }
-    }
-    if ratios.is_empty() {
-        return Err(
-            "the parts are launches, shapes, fills, gemm, steps, ticks and transfers".into()
-        );
-    }
+    let _current = (wanted != "launches").then(|| context.guard_context()).transpose()?;
+    let ratios = compare(&context)?;
     println!();
     for (name, value) in ratios {
         println!("ratio {name} {value:.3}");
