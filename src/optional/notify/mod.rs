@@ -32,7 +32,7 @@
 //! | | [`Stream::completion`], or `.await` on a transfer | `polled` on an [event](crate::Event::polled), a [stream](Stream::polled) or a [transfer](crate::Transfer::polled) |
 //! |---|---|---|
 //! | The task | sleeps until the driver's thread wakes it | asks the driver in each poll, and yields |
-//! | It ends | some tens of microseconds after the work | at the first poll after the work |
+//! | It ends | tens to hundreds of microseconds after the work | at the first poll after the work |
 //! | The executor's core | is free | stays busy, though other tasks run |
 //! | Another thread that frees memory or loads code | holds up the call that adds the callback | has no callback to hold up |
 //!
