@@ -43,7 +43,7 @@ const PARTS: [(&str, Part); 7] = [
     ("transfers", transfers::compare),
 ];
 
-/// Gives each part a process of its own, since what one leaves in the context slows the later ones.
+/// Gives each part a process of its own, since graphs run slower once a process has used many streams.
 fn run_all() -> Result {
     for (name, _) in PARTS {
         if !Command::new(std::env::current_exe()?).arg(name).status()?.success() {
