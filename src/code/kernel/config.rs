@@ -104,7 +104,7 @@ bitflags::bitflags! {
         const OVERLAP = 4;
         const PRIORITY = 8;
         const WINDOW = 16;
-        /// Only a graph knows this one. See [`LaunchConfig::starting_early`].
+        /// This is no attribute of the driver's: it becomes an edge in a graph. See [`LaunchConfig::starting_early`].
         const EARLY = 32;
     }
 }

@@ -76,8 +76,8 @@ impl Step<'_> {
         }
     }
 
-    /// Returns true if the work has to be captured first, and the next place has room for its
-    /// identity. Otherwise it gives the work that place, if there is one.
+    /// Returns true if the work has to be captured first. The next place then has room for its
+    /// identity. Known work is put in that place at once, and work that does not fit is only counted.
     #[inline]
     fn is_new(&mut self, work: Foreign<'_>, identity: ArgList<'_>) -> Result<bool> {
         self.stream.queue().admit_foreign(work)?;

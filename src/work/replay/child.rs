@@ -60,7 +60,7 @@ pub(super) const IDENTITY_PARTS: usize = 3;
 pub(super) struct Sought<'a> {
     /// It comes from [`Identity::with_list`].
     pub(super) identity: ArgList<'a>,
-    /// What [`Facts::allocations`] has to be, if that matters.
+    /// `None` accepts any capture. `Some` accepts only one whose [`Facts::allocations`] is equal.
     pub(super) allocations: Option<Option<Digest>>,
 }
 

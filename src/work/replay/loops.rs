@@ -197,7 +197,7 @@ impl<S> ReplayIn<S> {
 }
 
 /// Whether the crate's own kernels in a loop's body may start while the kernel before them still runs,
-/// which hides part of their launch. That has been seen to work only from CUDA 13.0 on.
+/// which hides part of their launch. Drivers before CUDA 13.0 are left out because none has been tried.
 #[inline]
 pub(crate) fn starts_early_in_loops(context: &Context) -> Result<bool> {
     let device = context.device();

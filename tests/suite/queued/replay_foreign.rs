@@ -6,7 +6,7 @@ use heapless_cuda::ErrorKind::{Capacity, Driver, InvalidInput};
 use heapless_cuda::pool::{MemoryPool, PoolMemory};
 use heapless_cuda::work::{Enqueue, Loan};
 use heapless_cuda::{
-    Capability, DeviceMemory, Event, Graph, RebuildReason, Replay, ReplayIn, ReplayOptions, Result,
+    Capability, DeviceMemory, Event, Graph, RebuildReason, Replay, ReplayOptions, Result, Step,
     Stream, sys,
 };
 
@@ -56,6 +56,21 @@ fn foreign_work_is_captured_again_only_for_another_key_or_loan() -> Result<()> {
     replay.destroy()
 }
 
+/// Has another library fill `y` with 7.
+///
+/// # Safety
+///
+/// `y` has two elements, and stays allocated until the step has run.
+unsafe fn fill_as_a_library(step: &mut Step<'_>, y: &mut DeviceMemory<u32>) -> Result<()> {
+    // SAFETY: the fill keeps within the buffer, and the caller guarantees the rest.
+    unsafe {
+        step.as_enqueue().queue_foreign([Loan::write(y)], 0u8, |stream, [y]| {
+            raw::ok(sys::cuMemsetD32Async(y.as_raw(), 7, 2, stream));
+            Ok(())
+        })
+    }
+}
+
 fn a_new_allocation_at_the_old_address_is_captured_again() -> Result<()> {
     let rig = Rig::new()?;
     if is_sim() {
@@ -64,13 +79,8 @@ fn a_new_allocation_at_the_old_address_is_captured_again() -> Result<()> {
     let mut replay = Replay::<1>::new(&rig.context);
     for captures in 1..=3 {
         let mut y = rig.buffer(&[0u32; 2])?;
-        // SAFETY: the fill keeps within the buffer, and reading that waits for the step.
-        replay.step(&rig.stream, |step| unsafe {
-            step.as_enqueue().queue_foreign([Loan::write(&mut y)], 0u8, |stream, [y]| {
-                raw::ok(sys::cuMemsetD32Async(y.as_raw(), 7, 2, stream));
-                Ok(())
-            })
-        })?;
+        // SAFETY: the buffer has two elements, and reading it waits for the step.
+        replay.step(&rig.stream, |step| unsafe { fill_as_a_library(step, &mut y) })?;
         assert_eq!((rig.read(&y), replay.stats().captures), ([7; 2], captures));
     }
     Ok(())
@@ -81,19 +91,12 @@ fn a_form_with_a_capture_of_freed_memory_does_not_hide_the_new_one() -> Result<(
     if is_sim() {
         sim::control("reuse-addresses");
     }
-    let options = ReplayOptions::new(1).forms(4);
-    let storage = Box::new_uninit_slice(options.storage_bytes());
-    let mut replay = ReplayIn::new(&rig.context, options, storage)?;
+    let mut replay = rig.replay_in(ReplayOptions::new(1).forms(4))?;
     for captures in 1..=3 {
         let mut y = rig.buffer(&[0u32; 2])?;
         for _ in 0..3 {
-            // SAFETY: the fill keeps within the buffer, and reading that waits for the step.
-            replay.step(&rig.stream, |step| unsafe {
-                step.as_enqueue().queue_foreign([Loan::write(&mut y)], 0u8, |stream, [y]| {
-                    raw::ok(sys::cuMemsetD32Async(y.as_raw(), 7, 2, stream));
-                    Ok(())
-                })
-            })?;
+            // SAFETY: the buffer has two elements, and reading it waits for the step.
+            replay.step(&rig.stream, |step| unsafe { fill_as_a_library(step, &mut y) })?;
         }
         assert_eq!((rig.read(&y), replay.stats().captures), ([7; 2], captures));
     }
