@@ -8,7 +8,7 @@
     X(cuGraphInstantiateWithFlags) X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
     X(cuGraphExecUpdate) X(cuGraphExecDestroy) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
     X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuCtxSynchronize) X(cuCtxGetCurrent) \
-    X(cuGraphAddChildGraphNode) X(cuGraphConditionalHandleCreate)
+    X(cuGraphAddChildGraphNode) X(cuGraphConditionalHandleCreate) X(cuGraphNodeSetEnabled)
 #define DECLARE(name) __typeof__(&name) name;
 #define CALL(name, ...) do { int code = cu.name(__VA_ARGS__); if (code) fail(#name, code); } while (0)
 

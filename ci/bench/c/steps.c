@@ -14,7 +14,8 @@ struct op {
 struct step {
     CUgraph graph;
     CUgraphExec exec;
-    CUgraphNode nodes[MAX_OPS];
+    // Branches launch faster from a kernel that is switched off, so C gets the start that a replay has.
+    CUgraphNode start, nodes[MAX_OPS];
     unsigned scalars[MAX_OPS];
 };
 
@@ -66,6 +67,7 @@ void c_step_recaptured(struct step *s, CUstream stream, const struct op *ops, si
 static void add(struct step *s, CUgraph graph, CUstream stream, struct op op, size_t i, int branches) {
     if (!branches) op.after = i ? i - 1 : 0, op.after_count = i != 0;
     const CUgraphNode *after = op.after_count ? s->nodes + op.after : NULL;
+    if (!after && s->start) after = &s->start, op.after_count = 1;
     s->scalars[i] = op.k;
     if (op.function) {
         void *arguments[] = ARGUMENTS(&op);
@@ -81,8 +83,10 @@ static void add(struct step *s, CUgraph graph, CUstream stream, struct op op, si
 static void patched(struct step *s, CUstream stream, const struct op *ops, size_t count, int branches) {
     if (!s->exec) {
         CALL(cuGraphCreate, &s->graph, 0);
+        if (branches) add(s, s->graph, stream, ops[0], 0, branches), s->start = s->nodes[0];
         for (size_t i = 0; i < count; i++) add(s, s->graph, stream, ops[i], i, branches);
         CALL(cuGraphInstantiateWithFlags, &s->exec, s->graph, 0);
+        if (branches) CALL(cuGraphNodeSetEnabled, s->exec, s->start, 0);
     }
     for (size_t i = 0; i < count; i++) {
         if (s->scalars[i] == ops[i].k) continue;

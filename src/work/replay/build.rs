@@ -5,6 +5,7 @@ use core::ptr;
 use super::loops::{MAX_DEPTH, OpenLoop};
 use super::node::Node;
 use super::nodes::Nodes;
+use super::start::Start;
 use crate::base::error::{Result, call, error};
 use crate::code::kernel::{Priority, Uses};
 use crate::driver::context::{Context, Owned};
@@ -50,7 +51,7 @@ impl Built {
             last_is_kernel: false,
             loops: heapless::Vec::new(),
         };
-        context.run(|| {
+        let start = context.run(|| {
             for index in 0..len {
                 // SAFETY: the caller guarantees what this requires.
                 unsafe { chain.add(nodes, index) }?;
@@ -58,9 +59,12 @@ impl Built {
             if nodes.branches.is_none() && nodes.first(len).any(|(node, _)| node.nests) {
                 chain.push_fence()?;
             }
-            Ok(())
+            // SAFETY: the nodes were just added, and the start is switched off below.
+            unsafe { Start::add(graph.raw(), nodes, len) }
         })?;
         let exec = instantiate(&graph, has_priorities)?;
+        // SAFETY: `exec` was just made from the graph that has the start.
+        start.map_or(Ok(()), |start| unsafe { start.switch_off(exec.raw()) })?;
         for (node, _) in nodes.first(len) {
             // SAFETY: `exec` was just made from the graph that the node was added to.
             unsafe { node.switch(exec.raw(), node.idle) }?;

@@ -9,7 +9,7 @@ use crate::args::{MAX_ARGS, Views};
 use crate::base::error::{Result, Subject, call};
 use crate::code::kernel::{LaunchConfig, Uses};
 use crate::code::module::Code;
-use crate::sys::{self, CUfunction, CUgraphExec, CUgraphNode};
+use crate::sys::{self, CUfunction, CUgraph, CUgraphExec, CUgraphNode};
 use crate::work::lowering::{explained, launch_any};
 use crate::work::stream::Stream;
 
@@ -44,11 +44,9 @@ impl Launch {
                 .then_some(sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC),
         };
         let graph = chain.graph;
-        // SAFETY: the driver reads the dependencies and the parameters, and writes one handle.
+        // SAFETY: the chain gives nodes of its graph, and the caller guarantees the rest.
         let node = chain.push_kernel(port, |node, before, count| unsafe {
-            self.with_params(room, |params| {
-                call!(cuGraphAddKernelNode(node, graph, before, count, params))
-            })
+            self.add_bare(room, node, graph, before, count)
         })?;
         // A cooperative grid is sized to have the whole device, so nothing starts early beside it.
         chain.last_is_kernel = !(chain.is_in_loop() && self.uses(Uses::COOPERATIVE));
@@ -61,6 +59,28 @@ impl Launch {
             }
         }
         Ok(node)
+    }
+
+    /// Adds a node without the launch's attributes, and writes its handle to `node`.
+    ///
+    /// # Safety
+    ///
+    /// `room` holds this launch's arguments, and `before` points at `count` nodes of `graph`.
+    #[inline]
+    pub(super) unsafe fn add_bare(
+        &self,
+        room: &Room,
+        node: &mut CUgraphNode,
+        graph: CUgraph,
+        before: *const CUgraphNode,
+        count: usize,
+    ) -> Result<()> {
+        // SAFETY: the driver reads the dependencies and the parameters, and writes one handle.
+        unsafe {
+            self.with_params(room, |params| {
+                call!(cuGraphAddKernelNode(node, graph, before, count, params))
+            })
+        }
     }
 
     /// # Safety

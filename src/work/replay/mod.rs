@@ -34,6 +34,7 @@ mod options;
 mod order;
 mod placing;
 mod sized;
+mod start;
 mod stats;
 mod storage;
 mod transfer;

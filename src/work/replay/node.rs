@@ -97,6 +97,19 @@ impl Node {
         }
     }
 
+    /// The launch, if the node was added with one that needs no clusters, is not cooperative, and
+    /// launches no others.
+    #[inline]
+    pub(super) fn ordinary_launch(&self) -> Option<&Launch> {
+        let is_special = |launch: &Launch| {
+            self.nests
+                || self.settings.requires_clusters()
+                || launch.uses(Uses::CLUSTER)
+                || launch.uses(Uses::COOPERATIVE)
+        };
+        self.launch().filter(|launch| !is_special(launch))
+    }
+
     #[inline]
     pub(super) fn check(&self) -> Option<&Check> {
         match &self.operation {

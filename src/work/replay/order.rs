@@ -188,6 +188,12 @@ impl Branches<'_> {
         self.compare(len);
     }
 
+    /// Whether the operation follows no other in the graph.
+    #[inline]
+    pub(super) fn is_root(&self, index: usize) -> bool {
+        self.built.row(index).iter().all(|&word| word == 0)
+    }
+
     /// Gives an operation, whose nodes run from `first` to `last`, its edges.
     ///
     /// # Safety

@@ -1,5 +1,6 @@
 //! The order that a step infers from its borrows.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use fastrand::Rng;
@@ -8,8 +9,8 @@ use heapless_cuda::{
     DeviceCell, Event, LaunchConfig, RebuildReason, Replay, Result, Step, Stream, sys,
 };
 
-use super::rig::{Boxed, Rig, branching, one};
-use crate::harness::raw;
+use super::rig::{Boxed, MS, Rig, branching, one};
+use crate::harness::{raw, sim};
 
 cases! {
     a_step_prints_its_kernels_and_their_order: both;
@@ -18,6 +19,8 @@ cases! {
     foreign_work_with_no_loans_or_with_an_event_is_ordered_with_everything: both;
     the_graph_follows_new_conflicts_at_once_and_lost_ones_soon: both;
     conflicts_that_take_turns_stop_rebuilding: both;
+    each_first_operation_runs_once_and_after_earlier_work: both;
+    only_a_graph_with_several_first_operations_gets_a_start: sim;
 }
 
 fn edges(step: &mut Step<'_>) -> Vec<(usize, usize)> {
@@ -206,4 +209,47 @@ fn foreign_work_with_no_loans_or_with_an_event_is_ordered_with_everything() -> R
         assert_eq!(replay.stats().captures, 2);
     }
     Ok(())
+}
+
+fn each_first_operation_runs_once_and_after_earlier_work() -> Result<()> {
+    let rig = Rig::new()?;
+    let (mut buffer, mut replay) = (rig.buffer(&[0u32; 5])?, rig.replay_in(branching(4))?);
+    let (all, k) = (buffer.as_cell(), &rig.kernels);
+    let [launched, foreign, filled, copied, source] =
+        [0, 1, 2, 3, 4].map(|at| all.slice(at..=at).unwrap());
+    for round in 1..=8 {
+        rig.keep_busy(1)?;
+        rig.stream.fill(all, round)?;
+        // SAFETY: each part has one element, and reading the buffer waits for the step.
+        replay.step(&rig.stream, |step| unsafe {
+            step.fill(filled, 50)?;
+            step.copy(copied, source)?;
+            rig.foreign_affine(step.as_enqueue(), foreign, 1, &Cell::new(0))?;
+            // The start is a copy of this launch, which is patched in each step.
+            match round % 2 {
+                1 => step.launch(&k.affine, one(), (launched, 2, round, 1)),
+                _ => step.launch(&k.late_write, one(), (launched, 3 * round, MS)),
+            }
+        })?;
+        assert_eq!(rig.read(all), [3 * round, 3 * round + 1, 50, round, round]);
+    }
+    assert_eq!(replay.stats().rebuilds, 1);
+    Ok(())
+}
+
+fn only_a_graph_with_several_first_operations_gets_a_start() -> Result<()> {
+    let rig = Rig::new()?;
+    let mut buffer = rig.buffer(&[0u32; 2])?;
+    let (x, y) = buffer.as_cell().split_at(1)?;
+    for (second, config, starts) in [(y, one(), 1), (x, one(), 0), (y, one().cooperative(), 0)] {
+        let before = sim::count(sys::Symbol::cuGraphNodeSetEnabled);
+        // SAFETY: each part has one element, and the buffer outlives the wait below.
+        rig.replay_in(branching(3))?.step(&rig.stream, |step| unsafe {
+            step.fill(x, 1)?;
+            step.fill(second, 2)?;
+            step.launch(&rig.kernels.affine, config, (x, 1, 1, 1))
+        })?;
+        assert_eq!(sim::count(sys::Symbol::cuGraphNodeSetEnabled) - before, starts);
+    }
+    rig.stream.synchronize()
 }
