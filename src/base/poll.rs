@@ -10,8 +10,8 @@ use crate::sys::{self, CUresult, Symbol};
 const SHORTEST_NAP: u64 = 10_000;
 const LONGEST_NAP: u64 = 1_000_000;
 
-/// How often a spinning wait looks between two readings of the clock.
-const LOOKS_PER_READING: u32 = 256;
+/// How many words a spinning wait loads between two readings of the clock, unless one look takes more.
+const WORDS_PER_READING: usize = 256;
 
 /// Turns a query's answer into whether the work is done.
 pub(crate) fn is_done(query: Symbol, code: CUresult) -> Result<bool> {
@@ -37,14 +37,15 @@ pub(crate) fn until(timeout: Duration, done: &dyn Fn() -> Result<bool>) -> Resul
 }
 
 /// Asks `look` until it finds something, with no sleep and no system call: the C library reads the
-/// clock by itself.
+/// clock by itself. A look loads at most `words` words.
 #[inline]
-pub(crate) fn spin<T>(timeout: Duration, look: impl Fn() -> Option<T>) -> Option<T> {
+pub(crate) fn spin<T>(timeout: Duration, words: usize, look: impl Fn() -> Option<T>) -> Option<T> {
+    let looks = (WORDS_PER_READING / words.max(1)).max(1);
     let (start, timeout, mut waited) = (nanoseconds(os::now()), nanoseconds(timeout), 0);
     loop {
         // The clock was read first, so what came before the deadline is never reported as timed out.
-        // Reading it takes far longer than a look, and would delay most answers.
-        let found = (0..LOOKS_PER_READING).find_map(|_| look());
+        // Reading it takes far longer than a short look, and would delay most answers.
+        let found = (0..looks).find_map(|_| look());
         if found.is_some() || waited >= timeout {
             return found;
         }
@@ -75,4 +76,25 @@ fn timed_out(nanoseconds: u64) -> Error {
         _ => ("the work did not end within {} ns, and is still queued", 1),
     };
     Error::said(ErrorKind::Timeout, sentence, &[nanoseconds.checked_div(unit).unwrap_or(0)])
+}
+
+#[cfg(test)]
+mod tests {
+    use core::cell::Cell;
+
+    use super::{Duration, spin};
+
+    #[test]
+    fn longer_looks_are_fewer_so_that_they_do_not_overrun_the_deadline() {
+        let looks_past_the_deadline = |words| {
+            let looks = Cell::new(0);
+            let look = || {
+                looks.set(looks.get() + 1);
+                None::<()>
+            };
+            assert_eq!(spin(Duration::ZERO, words, look), None);
+            looks.get()
+        };
+        assert_eq!([1, 16, 256, 1024].map(looks_past_the_deadline), [256, 16, 1, 1]);
+    }
 }

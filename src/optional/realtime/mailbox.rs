@@ -141,7 +141,7 @@ impl<T: DeviceRepr> Mailbox<T> {
     /// [`Timeout`](crate::ErrorKind::Timeout). That is also how a kernel's fault shows here.
     #[inline]
     pub fn receive(&self, timeout: Duration) -> Result<(Serial, T)> {
-        poll::spin(timeout, || self.take()).ok_or_else(|| {
+        poll::spin(timeout, Self::WORDS, || self.take()).ok_or_else(|| {
             error!(
                 Timeout,
                 "no new value came to the mailbox within {} us",
@@ -157,7 +157,8 @@ impl<T: DeviceRepr> Mailbox<T> {
     /// [`Timeout`](crate::ErrorKind::Timeout). That is also how a kernel's fault shows here.
     #[inline]
     pub fn answer_to(&self, serial: Serial, timeout: Duration) -> Result<T> {
-        let answer = poll::spin(timeout, || self.take().filter(|&(found, _)| found == serial));
+        let answer =
+            poll::spin(timeout, Self::WORDS, || self.take().filter(|&(found, _)| found == serial));
         answer.map(|(_, value)| value).ok_or_else(|| {
             error!(Timeout, "the device did not answer within {} us", poll::microseconds(timeout))
         })
