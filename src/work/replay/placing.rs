@@ -260,11 +260,17 @@ fn replace_launch(
 ) -> Option<RebuildReason> {
     let Callee { function, subject, code } = callee;
     let mut obstacle = Some(node.reason_for_another_kind());
-    if let Operation::Launch(stored) = &node.operation {
+    if let Operation::Launch(stored) = &mut node.operation {
         obstacle =
             (stored.config.attributes != config.attributes).then_some(RebuildReason::Attributes);
         node.new_kernel |= stored.function != function;
         node.new_grid |= stored.config.grid != config.grid;
+        if stored.function == function {
+            // The node holds the code already, and counting it again would take most of the time here.
+            (stored.config, stored.count, stored.padded, stored.views) =
+                (*config, count, padded, views);
+            return obstacle;
+        }
     }
     let (config, code, subject) = (*config, code.clone(), *subject);
     node.operation =
