@@ -59,6 +59,31 @@ fn a_steady_product_asks_the_driver_nothing_about_its_buffers() -> Result<()> {
     Ok(())
 }
 
+/// With a depth of 0, cuBLAS queues a memset, whose node is bound to the result's allocation.
+#[test]
+fn a_product_with_a_memset_is_captured_again_for_a_new_allocation() -> Result<()> {
+    let gpu = Gpu::new();
+    let (blas, mut replay) = (Blas::new(&gpu.stream)?, Replay::<1>::new(&gpu.context));
+    let factor = gpu.upload(&A);
+    for allocation in 1..=3 {
+        // The last result is freed by now, and on a GPU this one gets its address.
+        let mut c = gpu.upload(&B);
+        for _ in 0..3 {
+            gpu.stream.fill(&mut c, 1.0)?;
+            replay.step(&gpu.stream, |step| {
+                let (a, b) = (Matrix::new(&factor, 2, 0), Matrix::new(&factor, 0, 2));
+                // SAFETY: the download below waits for the step.
+                blas.gemm(unsafe { step.as_enqueue() }, Matrix::new(&mut c, 2, 2), a, b)
+            })?;
+            assert_eq!(gpu.download(&c), [0.0; 4]);
+        }
+        assert_eq!(replay.stats().captures, allocation);
+    }
+    // The simulator gives out no address twice, so there this is what shows the check.
+    assert!(gpu.simulator.iter().all(|it| it.calls().contains(&Symbol::cuPointerGetAttributes)));
+    Ok(())
+}
+
 #[test]
 fn a_replay_follows_each_change_to_a_product() -> Result<()> {
     let gpu = Gpu::new();

@@ -169,6 +169,10 @@ impl State {
         if workspace.is_none() && self.streams[&stream].capture.is_some() {
             violation!("cuBLAS has no workspace, so it would allocate one inside the graph");
         }
+        if let Some(fill) = product.as_fill() {
+            let work = fill.admit(self, context)?;
+            return self.submit(stream, work);
+        }
         let request = Request {
             function: self.function_named(module, KERNEL)?.raw(),
             shape: Shape { grid: [1; 3], block: [1; 3], shared: 0 },

@@ -6,6 +6,7 @@ use heapless_cuda::__simulator::cublas::*;
 use crate::engine::Device;
 use crate::prelude::*;
 use crate::stand_in::{Accesses, Ran, Source, Transfer, checked};
+use crate::work::{Fill, Rows};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Number {
@@ -154,6 +155,19 @@ impl Product {
             dot,
             scalars,
             workspace,
+        })
+    }
+
+    /// cuBLAS clears the result with a memset if there is nothing to add up or to keep.
+    pub fn as_fill(&self) -> Option<Fill> {
+        let ([a, _, c], [_, beta]) = (self.matrices, self.scalars);
+        let depth = if a.is_transposed { a.rows } else { a.columns };
+        (depth == 0 && beta == 0.0 && self.count == 1).then(|| Fill {
+            to: Rows { start: c.address, pitch: c.pitch * c.of.size() },
+            value: 0,
+            element: 1,
+            width: c.rows * c.of.size(),
+            rows: c.columns,
         })
     }
 
