@@ -2,6 +2,7 @@
 
 mod baracuda;
 mod cudarc;
+mod lengths;
 mod ours;
 mod race;
 
@@ -55,18 +56,12 @@ fn entrants(shared: &Shared) -> Result<Vec<Entrant>> {
 pub fn compare(context: &Context) -> Result<Ratios> {
     const REPLAY: &str = "patched: heapless-cuda Replay";
     let shared = Shared::new(context)?;
-    let full = |kernels, changing| race(context, entrants(&shared)?, kernels, changing, 200);
-    let long = |kernels| {
-        let entrants =
-            vec![(REPLAY, shared.replayed()?), ("patched: C", shared.in_c(c::c_patched)?)];
-        race(context, entrants, kernels, Changing::All, 20)
-    };
+    let full = |kernels, changing| race(context, entrants(&shared)?, kernels, changing);
     let single = full(1, Changing::All)?;
     let all = full(32, Changing::All)?;
     let one = full(32, Changing::One)?;
-    let (hundred, thousand) = (long(100)?, long(1000)?);
 
-    Ok(vec![
+    let mut ratios = vec![
         ("launch_vs_c", all.host("plain: heapless-cuda") / all.host("plain: C")),
         ("untyped_launch_vs_c", all.host("plain: heapless-cuda, untyped") / all.host("plain: C")),
         ("replay32_vs_plain", all.best("plain").host / all.host(REPLAY)),
@@ -75,6 +70,7 @@ pub fn compare(context: &Context) -> Result<Ratios> {
         ("replay32_one_changed", one.best("plain").host / one.host(REPLAY)),
         ("replay1_vs_plain", single.best("plain").host / single.host(REPLAY)),
         ("replay32_vs_c", all.host(REPLAY) / all.host("patched: C")),
-        ("replay_node_1000_vs_100", thousand.host(REPLAY) / (10.0 * hundred.host(REPLAY))),
-    ])
+    ];
+    ratios.extend(lengths::compare(&shared)?);
+    Ok(ratios)
 }

@@ -7,6 +7,7 @@ use heapless_cuda::{Context, Contexted};
 use super::{Entrant, NOT_CURRENT, input};
 use crate::{Result, allocations, median};
 
+const ROUNDS: usize = 200;
 /// The timed steps in a contender's turn. Two more before them warm the caches.
 const TURN: usize = 10;
 
@@ -51,7 +52,6 @@ pub fn race(
     mut entrants: Vec<Entrant>,
     kernels: usize,
     changing: Changing,
-    rounds: usize,
 ) -> Result<Results> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut samples: Vec<Samples> = entrants.iter().map(|_| Samples::default()).collect();
@@ -61,7 +61,7 @@ pub fn race(
     let (mut slope, mut offset) = (0u32, 0u32);
 
     // The first round builds graphs and loads code, and is not counted.
-    for round in 0..=rounds {
+    for round in 0..=ROUNDS {
         let mut next_step = || {
             let changed =
                 if changing == Changing::All { 0..kernels } else { kernels / 2..kernels / 2 + 1 };
