@@ -201,7 +201,8 @@ impl<T: DeviceRepr> Mailbox<T> {
 
     #[inline]
     fn words(&self) -> &[AtomicU64] {
-        // SAFETY: the memory has that many words, aligned to 8, and the host reaches them only as atomics.
+        // SAFETY: the memory has that many words, aligned to 8, and Rust code reaches them only as atomics.
+        // The driver's copies through `as_cell` count as the device's work, and any bits are valid.
         unsafe { core::slice::from_raw_parts(self.memory.host_start().cast(), Self::WORDS) }
     }
 }

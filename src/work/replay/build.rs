@@ -121,8 +121,8 @@ impl Appending<'_> {
             self.push_fence()?;
         }
         let first = node.handle;
-        // SAFETY: the operation's nodes start at `first`, in `graph`. A loop's checks conflict with all
-        // other operations, so no edge leaves a body.
+        // SAFETY: the operation's nodes start at `first`, in `graph`, since a replay with branches has no
+        // idle place. A loop's checks conflict with all other operations, so no edge leaves a body.
         nodes
             .branches
             .as_mut()

@@ -48,8 +48,10 @@ impl Launch {
         let node = chain.push_kernel(port, |node, before, count| unsafe {
             self.add_bare(room, node, graph, before, count)
         })?;
-        // A cooperative grid is sized to have the whole device, so nothing starts early beside it.
-        chain.last_is_kernel = !(chain.is_in_loop() && self.uses(Uses::COOPERATIVE));
+        // In a loop, nothing starts early beside a cooperative grid, which is sized to have the whole
+        // device. Nor does it beside a launch with a priority, whose blocks it could overtake.
+        let needs_room = self.uses(Uses::COOPERATIVE) || self.uses(Uses::PRIORITY);
+        chain.last_is_kernel = !(chain.is_in_loop() && needs_room);
         for attribute in self.config.attributes.lower() {
             if attribute.id != sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION {
                 // SAFETY: the node was just added, and the value is of the kind that its id names.

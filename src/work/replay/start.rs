@@ -40,8 +40,8 @@ impl Start {
         // SAFETY: the room is the launch's. Its node keeps the code loaded for as long as the graph lives.
         unsafe { launch.add_bare(room, &mut start, graph, ptr::null(), 0) }?;
         for root in roots(nodes, len) {
-            // SAFETY: both are nodes of the graph, since a loop's body follows its check and so has no
-            // root. The driver reads one handle of each.
+            // SAFETY: both are nodes of the graph. A replay with branches gives no place to an empty
+            // operation, and a loop's body follows its check. The driver reads one handle of each.
             unsafe { call!(cuGraphAddDependencies(graph, &start, &root, 1)) }?;
         }
         Ok(Some(Self(start)))

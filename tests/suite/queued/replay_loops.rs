@@ -15,6 +15,7 @@ use crate::harness::{pose_as, skip_without};
 cases! {
     a_loop_ends_with_its_word_or_at_its_bound: both;
     a_check_waits_for_the_last_kernel_of_a_round: both;
+    a_check_still_waits_when_that_kernel_is_patched: both;
     checks_wait_too_where_they_cannot_start_early: sim;
     a_condition_reads_what_the_step_has_just_written: both;
     loops_nest_four_deep: both;
@@ -91,6 +92,30 @@ fn a_check_waits_for_the_last_kernel_of_a_round() -> Result<()> {
         })?;
         assert_eq!(rig.read(all), [0, 1], "{config:?}");
     }
+    Ok(())
+}
+
+fn a_check_still_waits_when_that_kernel_is_patched() -> Result<()> {
+    let rig = start()?;
+    let (mut buffer, mut replay) = (rig.buffer(&[0u32; 2])?, Replay::<4>::new(&rig.context));
+    let all = buffer.as_cell();
+    let [word, rounds] = words(all);
+    for (is_slow, blocks) in [(false, 1), (true, 1), (true, 3), (false, 2), (true, 1)] {
+        let config = LaunchConfig::new(blocks, 1);
+        rig.stream.upload(all, &[1, 0])?;
+        // SAFETY: reading the buffer waits for the step.
+        replay.step(&rig.stream, |step| unsafe {
+            step.repeat_while(word, 5, |step| {
+                add(&rig, step, rounds, 1)?;
+                match is_slow {
+                    true => step.launch(&rig.kernels.late_write, config, (word, 0, MS)),
+                    false => step.launch(&rig.kernels.echo_u32, config, (word, 0)),
+                }
+            })
+        })?;
+        assert_eq!(rig.read(all), [0, 1], "{is_slow} with {blocks} blocks");
+    }
+    assert_eq!(replay.stats().rebuilds, 1);
     Ok(())
 }
 
