@@ -13,7 +13,11 @@ pub mod base {
     }
 
     pub mod poll {
-        pub fn spin<T>(_: std::time::Duration, look: impl Fn() -> Option<T>) -> Option<T> {
+        pub fn spin<T>(
+            _: std::time::Duration,
+            _: usize,
+            look: impl Fn() -> Option<T>,
+        ) -> Option<T> {
             look()
         }
     }
