@@ -3,20 +3,21 @@
 use std::cell::Cell;
 
 use heapless_cuda::ErrorKind::{InvalidInput, LengthMismatch};
-use heapless_cuda::sys::Version;
+use heapless_cuda::sys::{Symbol, Version};
 use heapless_cuda::{
     Capability, DeviceCell, Event, LaunchConfig, ManagedMemory, Replay, ReplayOptions, Result,
     Step, Stream,
 };
 
 use super::rig::{MS, Rig, one, own_error, refused, unwind, unwinds};
-use crate::harness::{pose_as, skip_without};
+use crate::harness::{pose_as, sim, skip_without};
 
 cases! {
     a_loop_ends_with_its_word_or_at_its_bound: both;
     a_check_waits_for_the_last_kernel_of_a_round: both;
     a_check_still_waits_when_that_kernel_is_patched: both;
     checks_wait_too_where_they_cannot_start_early: sim;
+    no_check_starts_early_beside_a_cooperative_launch_or_a_priority: sim;
     a_condition_reads_what_the_step_has_just_written: both;
     loops_nest_four_deep: both;
     a_body_takes_copies_fills_empty_launches_and_foreign_work: both;
@@ -122,6 +123,22 @@ fn a_check_still_waits_when_that_kernel_is_patched() -> Result<()> {
 fn checks_wait_too_where_they_cannot_start_early() -> Result<()> {
     pose_as(Version::new(12, 4));
     a_loop_ends_with_its_word_or_at_its_bound()
+}
+
+fn no_check_starts_early_beside_a_cooperative_launch_or_a_priority() -> Result<()> {
+    let rig = start()?;
+    let (mut buffer, urgent) = (rig.buffer(&[1u32])?, rig.context.highest_priority()?);
+    let word = buffer.as_cell();
+    for (config, early) in [(one(), 1), (one().cooperative(), 0), (one().priority(urgent), 0)] {
+        // Only an edge that lets a kernel start early is added with this call.
+        let before = sim::count(Symbol::cuGraphAddDependencies_v2);
+        // SAFETY: the buffer has one element, and outlives the wait below.
+        Replay::<3>::new(&rig.context).step(&rig.stream, |step| unsafe {
+            step.repeat_while(word, 5, |step| step.launch(&rig.kernels.echo_u32, config, (word, 0)))
+        })?;
+        assert_eq!(sim::count(Symbol::cuGraphAddDependencies_v2) - before, early, "{config:?}");
+    }
+    rig.stream.synchronize()
 }
 
 fn a_condition_reads_what_the_step_has_just_written() -> Result<()> {
