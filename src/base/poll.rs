@@ -37,7 +37,7 @@ pub(crate) fn until(timeout: Duration, done: &dyn Fn() -> Result<bool>) -> Resul
 }
 
 /// Asks `look` until it finds something, with no sleep and no system call: the C library reads the
-/// clock by itself. A look loads at most `words` words.
+/// clock by itself. The longest look loads about `words` words.
 #[inline]
 pub(crate) fn spin<T>(timeout: Duration, words: usize, look: impl Fn() -> Option<T>) -> Option<T> {
     let looks = (WORDS_PER_READING / words.max(1)).max(1);

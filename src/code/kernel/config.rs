@@ -104,7 +104,8 @@ bitflags::bitflags! {
         const OVERLAP = 4;
         const PRIORITY = 8;
         const WINDOW = 16;
-        /// This is no attribute of the driver's: it becomes an edge in a graph. See [`LaunchConfig::starting_early`].
+        /// The driver has no attribute for this, so it becomes an edge in a graph. See
+        /// [`LaunchConfig::starting_early`].
         const EARLY = 32;
     }
 }

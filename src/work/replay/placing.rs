@@ -266,7 +266,7 @@ fn replace_launch(
         node.new_kernel |= stored.function != function;
         node.new_grid |= stored.config.grid != config.grid;
         if stored.function == function {
-            // The node holds the code already, and counting it again would take most of the time here.
+            // The node already has a reference to the code. Taking another is the slowest step here.
             (stored.config, stored.count, stored.padded, stored.views) =
                 (*config, count, padded, views);
             return obstacle;
